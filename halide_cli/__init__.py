@@ -1,0 +1,1 @@
+"""Offline apprenticeship learning from students' logs: HALIDE, THEMES and their baselines."""

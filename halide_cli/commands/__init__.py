@@ -1,0 +1,1 @@
+"""One module per subcommand: the only code that knows Hydra or prints."""

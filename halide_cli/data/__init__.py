@@ -1,0 +1,1 @@
+"""Reading, checking and encoding logs and grades; the simulated tutor."""

@@ -1,0 +1,74 @@
+"""A checked log and its grades, in the user's own names and units."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from halide_cli.trajectories import Array, Sequences
+
+NO_ACTION = ""  # a last row whose choice is still to be made
+
+
+@dataclass(frozen=True, eq=False)
+class Log(Sequences):
+    """Decisions, sorted by semester, student and time. Every frame has a default index."""
+
+    keys: pd.DataFrame  # [trajectory] text columns `student` and `semester`
+    times: Array  # [row] float64: the number given, seconds for date-times, or else the step
+    time_labels: Array  # [row] the times as predictions.csv shows them
+    actions: Array  # [row] names (object dtype)
+    features: pd.DataFrame  # [row] float or `category` columns, NaN where empty; may have none
+    outcomes: pd.DataFrame  # [row] float columns known only after the row's action; may have none
+    quality: Array | None = None  # [row] per-decision quality
+
+    @property
+    def gaps(self) -> Array:
+        return np.where(self.steps == 0, 0.0, np.diff(self.times, prepend=0.0))
+
+    def select(self, chosen: Array) -> "Log":
+        """The chosen trajectories, given as indices or a mask."""
+        rows = self.rows_of(chosen)
+        return Log(
+            lengths=self.lengths[chosen],
+            keys=self.keys.iloc[chosen].reset_index(drop=True),
+            times=self.times[rows],
+            time_labels=self.time_labels[rows],
+            actions=self.actions[rows],
+            features=self.features.iloc[rows].reset_index(drop=True),
+            outcomes=self.outcomes.iloc[rows].reset_index(drop=True),
+            quality=None if self.quality is None else self.quality[rows],
+        )
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something about the input that the user should know."""
+
+    level: Literal["note", "warning", "error"]
+    message: str  # names the file, row and column where there is one
+    rows_left_out: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    log: Log
+    # [trajectory], aligned with log.keys: `pretest` and `posttest` on 0 to 1, or `quality` (the
+    # student's mean where it is given per decision); optionally a boolean `expert`.
+    grades: pd.DataFrame
+    semesters: tuple[str, ...]  # in time order
+    simulated: bool = False
+    findings: tuple[Finding, ...] = field(default=())
+
+    def select(self, chosen: Array) -> "Dataset":
+        log = self.log.select(chosen)
+        present = set(log.keys["semester"])
+        return Dataset(
+            name=self.name,
+            log=log,
+            grades=self.grades.iloc[chosen].reset_index(drop=True),
+            semesters=tuple(semester for semester in self.semesters if semester in present),
+            simulated=self.simulated,
+        )

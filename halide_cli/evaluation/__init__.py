@@ -1,0 +1,1 @@
+"""Folds, causal replay, metrics and significance."""

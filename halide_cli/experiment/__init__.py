@@ -1,0 +1,1 @@
+"""Runs over folds and seeds, and the store that keeps them."""

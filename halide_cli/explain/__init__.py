@@ -1,0 +1,1 @@
+"""The page and figures that show what a fitted model has learned."""

@@ -1,0 +1,1 @@
+"""HALIDE, its baselines, and saved models."""

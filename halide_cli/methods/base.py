@@ -1,0 +1,53 @@
+"""What a method is, and how its YAML preset becomes one."""
+
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from halide_cli.diagnostics import Diagnostics
+from halide_cli.errors import InputError
+from halide_cli.settings import Settings, build, read_preset
+from halide_cli.trajectories import Demonstrations, Predictor
+
+Device = Literal["auto", "cpu", "cuda"]
+
+
+@dataclass(frozen=True)
+class FitContext:
+    rng: np.random.Generator  # the only source of randomness
+    device: Device = "cpu"
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
+
+
+@dataclass(frozen=True)
+class Method(Settings, ABC):
+    """A way to fit a predictor. Its fields are its config keys."""
+
+    name: str
+
+    @abstractmethod
+    def fit(self, demonstrations: Demonstrations, context: FitContext) -> Predictor: ...
+
+
+def build_method(config: Mapping[str, Any]) -> Method:
+    """The method that a config describes. This imports `_target_`: never pass it a saved file."""
+    values = dict(config)
+    target = values.pop("_target_", None)
+    try:
+        kind = pkgutil.resolve_name(str(target))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"method._target_={target}: {error}. Name a class that is installed or on PYTHONPATH."
+        ) from None
+    if not (isinstance(kind, type) and issubclass(kind, Method)):
+        raise InputError(f"method._target_={target} is not a subclass of halide_cli's Method.")
+    return build(kind, values, "method")
+
+
+def load_method(name: str, overrides: Mapping[str, Any] | None = None) -> Method:
+    """A built-in method by name, such as `load_method("halide", {"Q": 4})`."""
+    return build_method(read_preset("method", name, overrides))

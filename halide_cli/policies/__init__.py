@@ -1,0 +1,1 @@
+"""Policy networks, EDM and the mixture of strategies (HALIDE Eqs. 3 to 5)."""

@@ -1,0 +1,1 @@
+"""Tables, diagrams and the HTML page. Reads results and never fits."""

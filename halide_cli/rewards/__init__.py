@@ -1,0 +1,1 @@
+"""Rewards inferred from demonstrations."""

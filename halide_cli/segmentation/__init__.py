@@ -1,0 +1,1 @@
+"""High-level states by RMT-TICC (HALIDE Eq. 2)."""

@@ -1,0 +1,77 @@
+"""Typed settings from the YAML files in conf/, where each default stands once."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, TypeVar, cast
+
+from omegaconf import OmegaConf
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+
+from halide_cli.errors import InputError
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries conf/ inside the package; a checkout keeps it at the top level.
+CONF_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+Count = Annotated[int, Field(ge=1, strict=True)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Settings:
+    """Base of the frozen dataclasses that `build` fills. Unknown keys are refused."""
+
+    __pydantic_config__: ClassVar[ConfigDict] = ConfigDict(
+        extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def build(kind: type[S], values: Mapping[str, Any], prefix: str) -> S:
+    """Check `values` and return them typed. `prefix` is their config key, for messages."""
+    try:
+        return TypeAdapter(kind).validate_python(dict(values))
+    except ValidationError as error:
+        raise InputError(_describe(error, values, prefix)) from None
+
+
+def _describe(error: ValidationError, values: Mapping[str, Any], prefix: str) -> str:
+    reasons: dict[str, list[str]] = {}
+    for problem in error.errors():
+        # A location also names the branches of a union, which are no config keys.
+        path, node = [prefix] if prefix else [], cast(Any, values)
+        for part in problem["loc"]:
+            if isinstance(node, Mapping) and (part in node or problem["type"] == "missing"):
+                path.append(str(part))
+                node = node.get(part)
+        where = ".".join(path) + ("" if isinstance(node, Mapping) else f"={node!r}")
+        unknown = problem["type"] == "unexpected_keyword_argument"
+        reason = "there is no such setting" if unknown else problem["msg"]
+        reason = reason.removeprefix("Value error, ").replace("Input should", "it should")
+        reasons.setdefault(where, []).append(reason)
+    return "\n".join(f"{where}: {', or '.join(why)}." for where, why in reasons.items())
+
+
+def preset_names(group: str) -> list[str]:
+    return sorted(path.stem for path in (CONF_DIR / group).glob("*.yaml"))
+
+
+def read_preset(
+    group: str, name: str, overrides: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """conf/<group>/<name>.yaml as `halide run` composes it. `overrides` may have dotted keys."""
+    if name not in preset_names(group):
+        raise InputError(f"Unknown {group} {name!r}. Choose from {', '.join(preset_names(group))}.")
+    config = _compose(CONF_DIR / group, name)
+    for key, value in (overrides or {}).items():
+        OmegaConf.update(config, key, value)
+    return cast(dict[str, Any], OmegaConf.to_container(config, resolve=False))
+
+
+def _compose(folder: Path, name: str) -> Any:
+    config: Any = OmegaConf.load(folder / f"{name}.yaml")
+    parents = [entry.split("@")[0] for entry in config.pop("defaults", []) if entry != "_self_"]
+    return OmegaConf.merge(*(_compose(folder, parent) for parent in parents), config)
