@@ -1,0 +1,129 @@
+"""The run format: the files of a run folder, and run.json, which says what was run on what."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from halide_cli.diagnostics import Diagnostics
+from halide_cli.errors import InputError
+from halide_cli.files import atomic
+
+FORMAT_VERSION = 1
+
+RECORD_FILE = "run.json"
+METRICS_FILE = "metrics.csv"
+# The columns of metrics.csv, scored on training semesters alone. `test_semester` names the fold
+# for which a score may be used.
+VALIDATION_FILE = "validation.csv"
+PREDICTIONS_FILE = "predictions.csv"
+MODELS_FOLDER = "models"
+ERROR_FILE = "error.txt"
+
+# The columns of metrics.csv that come before the metrics.
+SCORE_KEYS = ("method", "data", "seed", "test_semester", "protocol", "students")
+PROTOCOLS = ("causal", "retrospective")
+POPULATIONS = ("experts", "all")
+
+Status = Literal["running", "finished", "failed"]
+
+
+@dataclass(frozen=True)
+class DatasetRecord:
+    name: str
+    hash: str  # of the parsed content, not of paths
+    simulated: bool
+    semesters: tuple[str, ...]  # in time order
+
+
+@dataclass(frozen=True)
+class FoldRecord:
+    test: str
+    training: tuple[str, ...]
+    seconds: float
+    diagnostics: Diagnostics = field(default_factory=Diagnostics)
+
+
+@dataclass(frozen=True)
+class ExperimentRow:
+    method: str
+    data: str
+    label: str  # as a paper prints it: HALIDE0, EDM_W
+    group: str = ""  # bold marks the best of the neighbouring rows that share a group
+
+
+@dataclass(frozen=True)
+class ExperimentRecord:
+    name: str
+    rows: tuple[ExperimentRow, ...]  # in the table's order, whether or not they ran
+    diagrams: tuple[str, ...] = ()  # the metrics that get a critical difference diagram
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    status: Status
+    error: str | None = None
+    key: str  # fingerprint of data, settings and code: runs with equal keys are the same run
+    code: str  # fingerprint of the code alone
+    method: str
+    data: str
+    seed: int
+    label: str | None = None
+    group: str | None = None
+    dataset: DatasetRecord | None  # None where a job failed before its data was read
+    config: dict[str, Any]  # resolved, with only the keys that the method has
+    # This job's value of each swept key that applies to it, and all values of every swept key.
+    # From the two a report can tell which jobs of a sweep never started.
+    swept: dict[str, Any] = field(default_factory=dict)
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+    experiment: ExperimentRecord | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    timings: dict[str, float] = field(default_factory=dict)  # seconds; `total` is the whole run
+    folds: tuple[FoldRecord, ...] = ()
+
+
+_ADAPTER = TypeAdapter(RunRecord)
+
+
+def write_record(record: RunRecord, folder: Path) -> None:
+    """Write run.json. It replaces the record of an earlier stage of the same run."""
+    content = {"format_version": FORMAT_VERSION} | _ADAPTER.dump_python(record, warnings=False)
+    text = json.dumps(content, indent=2, ensure_ascii=False, default=_plain)
+    with atomic(folder / RECORD_FILE, replace=True) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def _plain(value: Any) -> Any:
+    """NumPy numbers as Python's, and paths as text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def read_record(folder: Path) -> RunRecord:
+    path = folder / RECORD_FILE
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Name a run's folder.") from None
+    except ValueError as error:
+        raise damaged(path, f"it is not complete JSON ({error})") from None
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise damaged(path, "it has no valid format_version")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has run format {version}, which is newer than the format {FORMAT_VERSION} "
+            "that this version of halide reads. Upgrade halide-cli."
+        )
+    try:
+        return _ADAPTER.validate_python(content)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise damaged(path, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+
+
+def damaged(path: Path, cause: str) -> InputError:
+    return InputError(
+        f"{path} is damaged: {cause}. Restore it, or move {path.parent} away and repeat the run."
+    )

@@ -1,0 +1,108 @@
+"""The look of every figure and page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from cycler import cycler
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+INK = "#1c2430"
+MUTED = "#5f6b7a"
+RULE = "#d9dee5"
+# Okabe and Ito's colours, which readers with colour blindness can tell apart, then Paul Tol's.
+PALETTE = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#332288",
+    "#999933",
+    "#882255",
+    "#777777",
+)
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")  # so that series survive a black-and-white print
+PRINT_DPI = 300
+
+_RC: Any = {
+    "font.family": "DejaVu Sans",  # ships with matplotlib, so figures look the same everywhere
+    "font.size": 9,
+    "text.color": INK,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.labelcolor": INK,
+    "axes.edgecolor": MUTED,
+    "axes.linewidth": 0.7,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "grid.color": RULE,
+    "grid.linewidth": 0.6,
+    "legend.frameon": False,
+    "lines.linewidth": 1.5,
+    "mathtext.default": "regular",
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "svg.hashsalt": "halide",  # the same figure gives the same bytes
+}
+_NO_DATE: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """Build and save figures in here. Use `Figure` itself: pyplot would need a backend."""
+    with mpl.rc_context(mpl.rcParamsDefault), mpl.rc_context(_RC), warnings.catch_warnings():
+        # A name in a script that the font lacks shows as boxes, which needs no warning per letter.
+        warnings.filterwarnings("ignore", message="Glyph .* missing from")
+        yield
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Save for print, in the format that the suffix names."""
+    path.write_bytes(_render(figure, path.suffix.removeprefix("."), PRINT_DPI))
+
+
+def inline_figure(figure: Figure, description: str, *, raster: bool = False) -> Markup:
+    """An <img> that holds the figure. Use `raster` where it has thousands of marks."""
+    kind, media = ("png", "image/png") if raster else ("svg", "image/svg+xml")
+    content = base64.b64encode(_render(figure, kind, 180)).decode()
+    width = round(figure.get_figwidth() * 110)
+    tag = Markup('<img alt="{}" width="{}" src="data:{};base64,{}">')
+    return tag.format(description, width, media, content)
+
+
+def _render(figure: Figure, kind: str, dpi: int) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, dpi=dpi, bbox_inches="tight", metadata=_NO_DATE.get(kind))
+    return buffer.getvalue()
+
+
+def page_css() -> Markup:
+    return Markup((files("halide_cli.report") / "templates" / "page.css").read_text("utf-8"))
+
+
+def templates(package: str) -> Environment:
+    """The HTML templates of `package`. Values are escaped, and `page_css` is the style sheet."""
+    environment = Environment(
+        loader=PackageLoader(package),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["page_css"] = page_css()
+    return environment

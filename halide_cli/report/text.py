@@ -1,0 +1,58 @@
+"""Users' text as plain text in LaTeX, Markdown and plots. Jinja escapes it for HTML."""
+
+import re
+from collections.abc import Iterable
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        # At the start of a table row, these would be read as arguments of the \\ before them.
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "±": r"$\pm$",
+    }
+)
+# What pdflatex cannot set without further packages: all but most of Latin-1 and Latin Extended-A.
+_BEYOND_LATEX = re.compile(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿ-ăĆ-ďĒ-ėĚ-ĥĨ-ĭİ-ķĹ-ľŁ-ňŌ-ťŨ-űŴ-ž\u2013\u2014]")
+# An underscore between two letters or digits is not emphasis.
+_MARKDOWN = re.compile(r"[\\`*\[\]|$~]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def latex(text: str) -> str:
+    """`text` for pdflatex. A character that it has no glyph for appears as its code point."""
+    escaped = re.sub("-(?=-)", "-{}", one_line(text).translate(_LATEX))
+    return _BEYOND_LATEX.sub(lambda match: f"{{[}}U+{ord(match[0]):04X}{{]}}", escaped)
+
+
+def markdown(text: str) -> str:
+    """`text` for a paragraph or a table cell."""
+    escaped = _MARKDOWN.sub(r"\\\g<0>", one_line(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def plot(text: str) -> str:
+    """`text` for matplotlib, which would read $...$ as mathematics."""
+    return one_line(text).replace("$", r"\$")
+
+
+def listed(items: Iterable[str]) -> str:
+    """'a', 'a and b', 'a, b and c'."""
+    *first, last = list(items) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def counted(number: int, noun: str) -> str:
+    """'1 fold', '4 folds'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
