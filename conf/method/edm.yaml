@@ -1,0 +1,8 @@
+# One EDM policy.
+defaults:
+  - parts/network@_here_
+  - parts/energy@_here_
+  - _self_
+
+_target_: halide_cli.methods.flat.Flat
+name: edm

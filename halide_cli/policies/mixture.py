@@ -1,0 +1,172 @@
+"""Weighted EM-EDM: a mixture of strategies over segments (HALIDE Eqs. 4 and 5)."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from halide_cli.diagnostics import Loop
+from halide_cli.policies.network import Networks, log_softmax
+from halide_cli.policies.settings import PolicySettings
+from halide_cli.policies.stopping import EarlyStopping, hold_out
+from halide_cli.policies.symmetry import first_responsibilities
+from halide_cli.trajectories import Array, Sequences, Trajectories
+
+if TYPE_CHECKING:
+    from halide_cli.policies.trainer import EdmTrainer
+
+_FLOOR = 1e-9  # keeps a strategy that has lost every segment trainable
+
+
+@dataclass(frozen=True, eq=False)
+class Segments(Sequences):
+    """Runs of rows within one student and one high-level state."""
+
+    states: Array  # [segment]
+    n_states: int
+
+    @classmethod
+    def from_labels(cls, sequences: Sequences, labels: Array, n_states: int) -> "Segments":
+        starts = np.flatnonzero((sequences.steps == 0) | (np.diff(labels, prepend=-1) != 0))
+        return cls(np.diff(starts, append=len(labels)), labels[starts], n_states)
+
+    @property
+    def labels(self) -> Array:
+        """Each row's high-level state. [row]"""
+        return self.states[self.owners]
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    networks: Networks
+    priors: Array  # rho: [strategy]
+    strategy_given_state: Array  # [high-level state, strategy]
+
+
+def responsibilities(log_likelihoods: Array, segments: Sequences, priors: Array) -> Array:
+    """u of Eq. 4, with no quality weights. [row, strategy] -> [segment, strategy]"""
+    evidence = np.add.reduceat(log_likelihoods, segments.starts)
+    return np.exp(log_softmax(evidence + np.log(priors)))
+
+
+def predictive_log_likelihoods(log_likelihoods: Array, segments: Segments, given: Array) -> Array:
+    """log P(a_t | the segment's earlier actions), starting from P(strategy | state). [row]"""
+    before = np.cumsum(log_likelihoods, axis=0) - log_likelihoods
+    before -= before[segments.starts][segments.owners]
+    log_belief = log_softmax(before + np.log(given + _FLOOR)[segments.labels])
+    return np.logaddexp.reduce(log_belief + log_likelihoods, axis=1)
+
+
+class PolicyLearner:
+    """Fits policies to one set of weighted demonstrations, stopping on held-out students."""
+
+    def __init__(
+        self,
+        trajectories: Trajectories,
+        weights: Array,
+        settings: PolicySettings,
+        rng: np.random.Generator,
+        device: str,
+    ) -> None:
+        self._data, self._settings, self._rng, self._device = trajectories, settings, rng, device
+        self._fitted, self.held_out = hold_out(trajectories, settings.holdout, rng)
+        self._weights = np.maximum(weights / weights.max(), _FLOOR)
+
+    def log_likelihoods(self, networks: Networks) -> Array:
+        return networks.log_likelihoods(self._data.states, self._data.actions)
+
+    def held_out_loss(self, log_likelihoods: Array) -> float:
+        """The quality-weighted log loss, from the held-out rows' log-likelihoods."""
+        return -float(np.average(log_likelihoods, weights=self._weights[self.held_out]))
+
+    def fit_one(self) -> tuple[Networks, Loop]:
+        """One EDM policy for every row (Eq. 3)."""
+        data = self._data
+        start = Networks.initial(
+            data.states.shape[1], self._settings.hidden_units, data.n_actions, self._rng
+        )
+        trainer = self._trainer(start)
+        row_weights = (self._weights * self._fitted)[:, None]
+        states, actions = data.states[self.held_out], data.actions[self.held_out]
+        stopping = EarlyStopping[Networks](self._settings, data.n_rows)
+        for n_updates in stopping.rounds():
+            networks = trainer.train(row_weights, n_updates)
+            scores = networks.log_likelihoods(states, actions)[:, 0]
+            stopping.offer(networks, self.held_out_loss(scores))
+        return stopping.best, stopping.loop
+
+    def fit_per_state(self, single: Networks, segments: Segments) -> tuple[Mixture, Loop]:
+        """One policy for each high-level state, each starting from the single policy."""
+        fixed = np.eye(segments.n_states)
+        start = single.take(np.zeros(segments.n_states, int))
+        trainer = self._trainer(start)
+        row_weights = self._row_weights(fixed[segments.states], segments)
+        states, actions = self._data.states[self.held_out], self._data.actions[self.held_out]
+        own_policy = np.arange(len(actions)), segments.labels[self.held_out]
+        stopping = EarlyStopping[Networks](self._settings, self._data.n_rows)
+        for n_updates in stopping.rounds():
+            networks = trainer.train(row_weights, n_updates)
+            scores = networks.log_likelihoods(states, actions)[own_policy]
+            stopping.offer(networks, self.held_out_loss(scores))
+        return Mixture(stopping.best, fixed.mean(axis=0), fixed), stopping.loop
+
+    def split(
+        self, single: Networks, segments: Segments, n_strategies: int
+    ) -> tuple[Mixture, Loop]:
+        """EM from copies of the single policy, which first responsibilities pull apart."""
+        shares = first_responsibilities(
+            self._data, single, segments, segments.states, self._fitted, n_strategies, self._rng
+        )
+        start = single.take(np.zeros(n_strategies, int))
+        stopping = EarlyStopping[Mixture](self._settings, self._data.n_rows)
+        return self._iterate(start, shares, segments, stopping)
+
+    def refine(self, mixture: Mixture, segments: Segments) -> tuple[Mixture, Loop]:
+        """EM on new segments, warm-started from `mixture`."""
+        stopping = EarlyStopping[Mixture](self._settings, self._data.n_rows)
+        shares = self._expect(mixture.networks, mixture.priors, segments, stopping)
+        return self._iterate(mixture.networks, shares, segments, stopping)
+
+    def _iterate(
+        self, start: Networks, shares: Array, segments: Segments, stopping: EarlyStopping[Mixture]
+    ) -> tuple[Mixture, Loop]:
+        trainer = self._trainer(start)
+        for n_updates in stopping.rounds():
+            networks = trainer.train(self._row_weights(shares, segments), n_updates)
+            shares = self._expect(networks, self._priors(shares, segments), segments, stopping)
+        return stopping.best, stopping.loop
+
+    def _expect(
+        self,
+        networks: Networks,
+        priors: Array,
+        segments: Segments,
+        stopping: EarlyStopping[Mixture],
+    ) -> Array:
+        """The E-step. It also offers the mixture, scored on held-out students, to `stopping`."""
+        log_likelihoods = self.log_likelihoods(networks)
+        shares = responsibilities(log_likelihoods, segments, priors)
+        priors = self._priors(shares, segments)
+        fitted = self._fitted[segments.starts]
+        counts = np.tile(priors, (segments.n_states, 1))  # one pseudo-segment per state
+        np.add.at(counts, segments.states[fitted], shares[fitted])
+        given = counts / counts.sum(axis=1, keepdims=True)
+        held = self.held_out[segments.starts]
+        held_segments = Segments(segments.lengths[held], segments.states[held], segments.n_states)
+        scores = predictive_log_likelihoods(log_likelihoods[self.held_out], held_segments, given)
+        stopping.offer(Mixture(networks, priors, given), self.held_out_loss(scores))
+        return shares
+
+    def _priors(self, shares: Array, segments: Segments) -> Array:
+        totals = shares[self._fitted[segments.starts]].sum(axis=0) + _FLOOR
+        return totals / totals.sum()
+
+    def _row_weights(self, shares: Array, segments: Segments) -> Array:
+        """c = u * w of Eq. 5, and 0 on held-out students. [row, strategy]"""
+        return (shares[segments.owners] + _FLOOR) * (self._weights * self._fitted)[:, None]
+
+    def _trainer(self, start: Networks) -> "EdmTrainer":
+        from halide_cli.policies.trainer import EdmTrainer  # torch is slow to import
+
+        data = self._data
+        return EdmTrainer(start, data.states, data.actions, self._settings, self._rng, self._device)

@@ -1,0 +1,58 @@
+"""Early stopping on students held out of the training semesters."""
+
+from collections.abc import Iterator
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from halide_cli.diagnostics import Loop
+from halide_cli.policies.settings import NetworkSettings
+from halide_cli.trajectories import Array, Sequences
+
+T = TypeVar("T")
+
+_PROGRESS = 3e-4  # a smaller fall in held-out log loss is no reason to go on
+
+
+def hold_out(sequences: Sequences, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Masks [row] of the students to fit on and to stop on. A lone student serves as both."""
+    n_students = len(sequences.lengths)
+    n_held = int(np.clip(round(share * n_students), 1, max(1, n_students - 1)))
+    held = (rng.permutation(n_students) < n_held)[sequences.owners]
+    return ~held if n_students > 1 else held, held
+
+
+class EarlyStopping(Generic[T]):
+    """Deals out rounds of updates, and keeps the best of what the rounds offer."""
+
+    best: T
+
+    def __init__(self, settings: NetworkSettings, n_rows: int) -> None:
+        self._settings = settings
+        # Half a pass over the data, so that scoring never costs more than training.
+        self._round = int(np.clip(n_rows / settings.batch_size / 2, 10, 1000))
+        self._trace: list[float] = []
+        self._stale = 0
+
+    def rounds(self) -> Iterator[int]:
+        """The number of updates in each round. Call `offer` after each."""
+        for done in range(0, self._settings.max_updates, self._round):
+            if self._stale >= self._settings.patience:
+                return
+            yield min(self._round, self._settings.max_updates - done)
+
+    def offer(self, candidate: T, loss: float) -> None:
+        if not np.isfinite(loss):
+            raise FloatingPointError("Training diverged. Lower method.learning_rate.")
+        self._stale = 0 if loss < self.loss - _PROGRESS else self._stale + 1
+        if loss < self.loss:
+            self.best = candidate
+        self._trace.append(float(loss))
+
+    @property
+    def loss(self) -> float:
+        return min(self._trace, default=np.inf)
+
+    @property
+    def loop(self) -> Loop:
+        return Loop(self._stale >= self._settings.patience, "held-out log loss", self._trace)

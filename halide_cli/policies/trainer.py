@@ -1,0 +1,83 @@
+"""Weighted EDM updates for all policies at once (HALIDE Eqs. 3 and 5)."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from halide_cli.policies.device import choose_device
+from halide_cli.policies.langevin import Chains
+from halide_cli.policies.network import Networks
+from halide_cli.policies.settings import PolicySettings
+from halide_cli.policies.stack import Stack
+from halide_cli.trajectories import Array
+
+
+def edm_gradient(logits: Tensor, actions: Tensor, energy_weight: float) -> Tensor:
+    """The gradient at the logits of: cross-entropy + energy_weight * (d + d^2).
+
+    d = mean s(sampled states) - mean s(data states), with s = logsumexp f. `logits` is
+    [policy, action, row] with the data rows first; `actions` is [policy, data row].
+    """
+    n_data = actions.shape[1]
+    gradient = logits.softmax(dim=1)
+    on_data, on_samples = gradient[..., :n_data], gradient[..., n_data:]
+    if energy_weight:
+        density = logits.logsumexp(dim=1, keepdim=True)
+        gap = density[..., n_data:].mean(2, True) - density[..., :n_data].mean(2, True)
+        slope = energy_weight * (1 + 2 * gap)
+        on_samples.mul_(slope / on_samples.shape[2])
+        on_data.mul_(1 - slope)
+    on_data.scatter_add_(1, actions[:, None], torch.full_like(on_data[:, :1], -1.0))
+    on_data.div_(n_data)
+    return gradient
+
+
+class EdmTrainer:
+    """Trains a copy of `start` on rows drawn in proportion to each policy's row weights."""
+
+    def __init__(
+        self,
+        start: Networks,
+        states: Array,
+        actions: Array,
+        settings: PolicySettings,
+        rng: np.random.Generator,
+        device: str,
+    ) -> None:
+        langevin = settings.langevin
+        self._n_chains = langevin.chains if settings.energy_weight else 0
+        passes = 3 * settings.batch_size + self._n_chains * (3 + 2 * langevin.steps)
+        self._device = choose_device(device, passes * sum(w.size for w in start.weights))
+        self._settings = settings
+        self._states = torch.as_tensor(states, device=self._device)
+        self._actions = torch.as_tensor(actions, dtype=torch.int64, device=self._device)
+        # Separate streams: the minibatches do not depend on whether chains run.
+        self._batch_rng, self._chain_rng = rng.spawn(2)
+        self.stack = Stack(start, settings, self._device)
+        self._chains = Chains(langevin, self._chain_rng, self._device)
+
+    @torch.inference_mode()
+    def train(self, row_weights: Array, n_updates: int) -> Networks:
+        """Update, and return the averaged networks. `row_weights` is c = u * w: [row, policy]."""
+        settings, n_data = self._settings, self._settings.batch_size
+        cumulative = np.cumsum(row_weights.T, axis=1)
+        draws = np.concatenate(
+            [
+                self._batch_rng.random((len(cumulative), n_updates, n_data)),
+                self._chain_rng.random((len(cumulative), n_updates, self._n_chains)),
+            ],
+            axis=2,
+        )
+        drawn = [
+            np.searchsorted(c, (1 - d) * c[-1]) for c, d in zip(cumulative, draws, strict=True)
+        ]
+        batches = torch.as_tensor(np.stack(drawn, axis=1), device=self._device)
+        for rows, actions in zip(batches, self._actions[batches[..., :n_data]], strict=True):
+            inputs = self._states.index_select(0, rows.ravel()).view(*rows.shape, -1)
+            if self._n_chains:
+                inputs[:, n_data:] = self._chains.sample(self.stack, inputs[:, n_data:])
+            first, second, logits = self.stack.forward(inputs)
+            at_logits = edm_gradient(logits, actions, settings.energy_weight)
+            self.stack.backward(inputs, first, second, at_logits)
+            self.stack.step()
+        return self.stack.averaged()
