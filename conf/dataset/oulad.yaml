@@ -1,0 +1,9 @@
+# The Open University Learning Analytics Dataset: when students hand in their assignments.
+defaults:
+  - parts/history@_here_
+  - _self_
+
+source: oulad
+name: oulad-${.module}
+path: null  # the official download: its zip file, or the unpacked folder
+module: DDD  # AAA to GGG
