@@ -1,0 +1,2 @@
+# @package _global_
+data: e  # train on the experts alone

@@ -1,0 +1,57 @@
+"""`halide fit`: train one model on all semesters, to predict with or to explain."""
+
+import shlex
+from typing import Any, cast
+
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+
+from halide_cli.commands.hydra_app import output_folder, run_hydra
+from halide_cli.errors import InputError
+from halide_cli.files import atomic, require_free
+
+MODEL_FOLDER = "model"
+SEED_NAME = "all semesters"
+
+
+def main() -> None:
+    run_hydra(_fit, writes_output=True)
+
+
+def _fit(settings: DictConfig) -> None:
+    # Imported late, so that --help and --cfg load no numerical library.
+    from halide_cli.commands import display
+    from halide_cli.commands.check import print_summary
+    from halide_cli.experiment.jobs import read_dataset, read_recipe
+    from halide_cli.experiment.store import write_settings
+    from halide_cli.methods.storage import save_model
+
+    config = cast(dict[str, Any], OmegaConf.to_container(settings))
+    console, folder, recipe = display.plain_console(), output_folder(), read_recipe(config)
+    run = recipe.settings
+    if run.test_semesters is not None or run.train_on != "all" or run.validation is True:
+        raise InputError(
+            "test_semesters, train_on and validation describe the folds of `halide run`. "
+            "`halide fit` has none: leave them out."
+        )
+    require_free(folder)
+    dataset = read_dataset(recipe)
+    print_summary(dataset, console, config)
+    # Opened first, so that a folder that cannot be written is refused before the fit.
+    with atomic(folder / MODEL_FOLDER) as scratch:
+        with console.status("Fitting"):
+            model = recipe.fit(dataset, dataset, SEED_NAME)
+        save_model(model, scratch)
+    write_settings(folder, config, HydraConfig.get().overrides.task)
+
+    about = model.provenance
+    console.print(
+        f"\nFitted {about.method} on {about.decisions:,} decisions of {about.students:,} "
+        f"{'simulated ' if about.simulated else ''}{'experts' if run.data == 'e' else 'students'} "
+        f"({', '.join(about.semesters)}). `halide run` measures how well it predicts."
+    )
+    display.print_notes({SEED_NAME: model.diagnostics}, console)
+    path = folder / MODEL_FOLDER
+    console.print(f"\nThe model is in {path}", style="bold")
+    console.print(f"  halide predict {shlex.quote(str(path))} decisions.csv --output out.csv")
+    console.print(f"  halide explain {shlex.quote(str(path))} decisions.csv --output explained")

@@ -1,0 +1,114 @@
+"""Command-line settings as people type them, put into the form that Hydra's grammar needs."""
+
+import os
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+
+from halide_cli.errors import InputError
+
+PATH_KEYS = (
+    "dataset.decisions",
+    "dataset.students",
+    "dataset.path",
+    "hydra.run.dir",
+    "hydra.sweep.dir",
+    "hydra.launcher.submitit_folder",
+)
+# Values that are names, even where they look like numbers: 007, 2024_01, 2021.10.
+NAME_KEYS = (
+    "dataset.name",
+    "dataset.columns.*",
+    "dataset.features",
+    "dataset.exclude",
+    "dataset.categorical",
+    "dataset.missing",
+    "dataset.history.outcomes",
+    "dataset.semesters",
+    "test_semesters",
+)
+# Hydra merges a mapping into the default one, which here would keep the default's entries.
+REPLACED_MAPPINGS = ("dataset.sizes",)
+_GREEK = {
+    "\N{GREEK SMALL LETTER ALPHA}": "alpha",
+    "\N{GREEK SMALL LETTER BETA}": "beta",
+    "\N{GREEK SMALL LETTER LAMDA}": "lambda",
+    "\N{GREEK SMALL LETTER SIGMA}": "sigma",
+    "\N{GREEK SMALL LETTER OMEGA}": "omega",
+}
+_EXPLICIT = re.compile(r"null|true|false|choice\(.*\)|(['\"]).*\1")
+_LIST_ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]+)""")
+
+
+def normalise(arguments: Iterable[str], *, multirun: bool) -> list[str]:
+    """key=value arguments, with paths and names quoted and Greek keys spelled out."""
+    overrides = []
+    for override in (_normalise(argument, multirun) for argument in arguments):
+        key = override.partition("=")[0]
+        overrides += [f"~{key}", f"+{override}"] if key in REPLACED_MAPPINGS else [override]
+    return overrides
+
+
+def _normalise(argument: str, multirun: bool) -> str:
+    key, equals, value = argument.partition("=")
+    if not equals and not key.startswith("~"):
+        raise InputError(
+            f"{argument!r} is not a setting. Write key=value with no space around the = sign, and "
+            "put quotes around a value that has spaces."
+        )
+    key = key.translate(str.maketrans(_GREEK))
+    name = key.lstrip("+~")
+    if value and not _EXPLICIT.fullmatch(value):
+        if name in PATH_KEYS:
+            value = _paths(value, may_sweep=multirun and name.startswith("dataset."))
+        elif any(fnmatchcase(name, pattern) for pattern in NAME_KEYS) or _needs_quotes(value):
+            value = _names(value, may_sweep=multirun)
+    normal = f"{key}{equals}{value}"
+    if not _parses(normal):
+        raise InputError(
+            f"Cannot read the setting {argument!r}. Check the key, and that brackets and quotes "
+            "are closed. A list is written key=[a,b], and a sweep -m key=a,b."
+        )
+    return normal
+
+
+def quote(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _paths(value: str, *, may_sweep: bool) -> str:
+    """A comma belongs to the path, unless it separates files that all exist."""
+    whole, *parts = (os.path.expanduser(text) for text in [value, *value.split(",")])  # noqa: PTH111
+    several = may_sweep and not Path(whole).exists() and all(Path(part).exists() for part in parts)
+    return ",".join(map(quote, parts if several else [whole]))
+
+
+def _names(value: str, *, may_sweep: bool) -> str:
+    lists = re.fullmatch(r"\[(.*)\]", value)
+    if lists:
+        return ",".join(f"[{_items(part)}]" for part in lists[1].split("],["))
+    return _items(value) if may_sweep else quote(value)
+
+
+def _items(text: str) -> str:
+    items = (item.strip() for item in _LIST_ITEM.findall(text))
+    return ",".join(item if _EXPLICIT.fullmatch(item) else quote(item) for item in items if item)
+
+
+def _needs_quotes(value: str) -> bool:
+    """Text such as `KC(Default)` or `Été`, as opposed to a list or a sweep that is mistyped."""
+    mistyped = value.count("[") != value.count("]") or value.startswith(("range(", "{", "'", '"'))
+    return not mistyped and not _parses(f"key={value}")
+
+
+def _parses(override: str) -> bool:
+    try:
+        OverridesParser.create().parse_overrides([override])
+    except HydraException:
+        return False
+    return True

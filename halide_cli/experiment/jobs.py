@@ -1,0 +1,236 @@
+"""Check every job of a run or a sweep, and read its data, before any of them is fitted."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from halide_cli.data.log import Dataset
+from halide_cli.data.quality import QualitySettings, Ranking
+from halide_cli.data.sources import fingerprint, load_dataset, reading_config
+from halide_cli.errors import InputError
+from halide_cli.evaluation.folds import Fold, temporal_folds
+from halide_cli.evaluation.metrics import METRICS
+from halide_cli.evaluation.record import DatasetRecord, ExperimentRecord, ExperimentRow, RunRecord
+from halide_cli.experiment import provenance
+from halide_cli.experiment.fits import Recipe, split, validation_fold
+from halide_cli.experiment.settings import ExperimentSettings, JobRequest, RunSettings
+from halide_cli.methods.base import build_method
+from halide_cli.settings import build
+
+NODES = ("method", "dataset", "quality")
+# A sweep over these alone compares methods or repeats them: there is no setting to choose.
+NOT_TUNED = {"method", "data", "seed"}
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    request: JobRequest
+    recipe: Recipe
+    folds: tuple[Fold, ...]  # those that are tested
+    validated: bool
+    record: RunRecord  # as it stands before the first fit
+
+    @property
+    def name(self) -> str:
+        swept = {key: value for key, value in self.record.swept.items() if key not in NOT_TUNED}
+        settings = {"method": self.record.method, "data": self.record.data}
+        settings |= swept | {"seed": self.record.seed}
+        return " ".join(f"{key}={value}" for key, value in settings.items())
+
+    @property
+    def fits(self) -> list[Fold]:
+        """Most folds that validate are tested anyway, and so cost nothing."""
+        validating = map(validation_fold, self.folds) if self.validated else ()
+        return list(dict.fromkeys([*self.folds, *validating]))
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A data set, and what has been worked out about it so far."""
+
+    dataset: Dataset
+    checked: dict[str, list[str]] = field(default_factory=dict)
+
+    @cached_property
+    def record(self) -> DatasetRecord:
+        dataset = self.dataset
+        return DatasetRecord(
+            dataset.name, fingerprint(dataset), dataset.simulated, dataset.semesters
+        )
+
+
+class Sources:
+    """Reads each data set once, however many jobs use it."""
+
+    def __init__(self) -> None:
+        self._read: dict[str, Source | InputError] = {}
+
+    def of(self, recipe: Recipe) -> Source:
+        key = provenance.digest([recipe.dataset_config, recipe.settings.first_semesters])
+        if key not in self._read:
+            try:
+                self._read[key] = Source(read_dataset(recipe))
+            except InputError as error:
+                self._read[key] = error
+        source = self._read[key]
+        if isinstance(source, InputError):
+            raise source
+        return source
+
+
+def read_dataset(recipe: Recipe) -> Dataset:
+    dataset = load_dataset(recipe.dataset_config)
+    kept = dataset.semesters[: recipe.settings.first_semesters]
+    if kept == dataset.semesters:
+        return dataset
+    first = dataset.select(dataset.log.keys["semester"].isin(kept).to_numpy())
+    return Dataset(first.name, first.log, first.grades, kept, first.simulated, dataset.findings)
+
+
+def read_recipe(config: Mapping[str, Any]) -> Recipe:
+    for node in NODES:
+        if not isinstance(config.get(node), Mapping):
+            raise InputError(f"No {node} is chosen. Name one, as in {node}=NAME.")
+    root = {key: value for key, value in config.items() if key not in NODES}
+    parts: list[Callable[[], Any]] = [
+        lambda: build_method(config["method"]),
+        lambda: build(RunSettings, root, ""),
+        lambda: build(QualitySettings, config["quality"], "quality"),
+    ]
+    method, settings, quality = _all_or_every_problem(lambda part: part(), parts)
+    if settings.device == "cuda":
+        _require_gpu()
+    return Recipe(method, settings, quality, dict(config["dataset"]))
+
+
+def prepare(requests: Sequence[JobRequest], sources: Sources) -> tuple[list[Job], list[str]]:
+    """The distinct jobs, and warnings about them. One InputError lists the problems of them all."""
+    recipes = _all_or_every_problem(lambda request: read_recipe(request.config), requests)
+    jobs = _all_or_every_problem(
+        lambda pair: _job(*pair, sources.of(pair[1])), zip(requests, recipes, strict=True)
+    )
+    distinct: dict[str, Job] = {}
+    for job in jobs:
+        distinct.setdefault(job.record.key, job)
+    checks = _all_or_every_problem(
+        lambda job: _all_or_every_problem(
+            lambda fold: _check_fold(sources.of(job.recipe), fold, job.recipe), job.fits
+        ),
+        distinct.values(),
+    )
+    warnings = (warning for of_job in checks for of_fold in of_job for warning in of_fold)
+    return list(distinct.values()), list(dict.fromkeys(warnings))
+
+
+def _all_or_every_problem(step: Callable[[T], U], items: Iterable[T]) -> list[U]:
+    results, problems = [], []
+    for item in items:
+        try:
+            results.append(step(item))
+        except InputError as error:
+            problems.extend(str(error).splitlines())
+    if problems:
+        raise InputError("\n".join(dict.fromkeys(problems)))
+    return results
+
+
+def _require_gpu() -> None:
+    import torch
+
+    if not torch.cuda.is_available():
+        raise InputError("device=cuda: PyTorch finds no CUDA GPU. Use device=cpu or device=auto.")
+
+
+def _job(request: JobRequest, recipe: Recipe, source: Source) -> Job:
+    settings = recipe.settings
+    folds = _chosen_folds(source.dataset, settings)
+    validated = settings.validation
+    if validated == "auto":
+        validated = not NOT_TUNED.issuperset(request.grid)
+    identity = {
+        "code": provenance.code_fingerprint(),
+        "custom code": provenance.custom_code_fingerprint(type(recipe.method)),
+        "dataset": asdict(source.record),
+        "reading": reading_config(recipe.dataset_config),
+        "method": [request.config["method"]["_target_"], asdict(recipe.method)],
+        "quality": asdict(recipe.quality),
+        "run": [settings.data, settings.seed, settings.device, validated],
+        "folds": [asdict(fold) for fold in folds],
+    }
+    record = RunRecord(
+        status="running",
+        key=provenance.digest(identity),
+        code=provenance.code_fingerprint(),
+        method=recipe.method.name,
+        data=settings.data,
+        seed=settings.seed,
+        label=request.row.label if request.row else None,
+        group=request.row.group if request.row else None,
+        dataset=source.record,
+        config=request.config,
+        swept=request.swept,
+        grid=request.grid,
+        experiment=_experiment_record(settings.experiment) if settings.experiment else None,
+        versions=provenance.versions(),
+    )
+    return Job(request, recipe, folds, validated, record)
+
+
+def _experiment_record(experiment: ExperimentSettings) -> ExperimentRecord:
+    if unknown := [metric for metric in experiment.diagrams if metric not in METRICS]:
+        raise InputError(
+            f"experiment.diagrams: {unknown[0]} is no metric. Choose from {', '.join(METRICS)}."
+        )
+    if len({(row.method, row.data) for row in experiment.rows}) < len(experiment.rows):
+        raise InputError("experiment.rows: two rows have the same method and data. Remove one.")
+    rows = tuple(ExperimentRow(**asdict(row)) for row in experiment.rows)
+    return ExperimentRecord(experiment.name, rows, experiment.diagrams)
+
+
+def _chosen_folds(dataset: Dataset, settings: RunSettings) -> tuple[Fold, ...]:
+    folds = temporal_folds(dataset.semesters, settings.train_on)
+    testable = [fold.test for fold in folds]
+    wanted = testable if settings.test_semesters is None else settings.test_semesters
+    if not wanted or not set(wanted) <= set(testable):
+        raise InputError(
+            f"test_semesters=[{','.join(wanted)}]: choose from {', '.join(testable)}. The first "
+            f"semester, {dataset.semesters[0]}, has none before it to train on."
+        )
+    return tuple(fold for fold in folds if fold.test in wanted)
+
+
+def _check_fold(source: Source, fold: Fold, recipe: Recipe) -> list[str]:
+    """Refuse a fold that cannot be trained, and warn of one whose headline score is undefined."""
+    held_out = fold.test in fold.training
+    seed = recipe.settings.seed if held_out else None
+    key = provenance.digest([asdict(fold), asdict(recipe.quality), recipe.settings.data, seed])
+    if key in source.checked:
+        return source.checked[key]
+    dataset = source.dataset
+    training, tested = split(dataset, fold, recipe)
+    if not tested.any():
+        raise InputError(
+            f"Semester {fold.test} has one student, too few to hold some out for a validation "
+            "score. Set validation=false."
+        )
+    ranking = Ranking.fit(dataset.select(training), recipe.quality, dataset)
+    experts = ranking.experts(dataset)
+    rule = ranking.rule.rstrip(".")
+    scored = f"the students held out of {fold.test}" if held_out else f"semester {fold.test}"
+    if recipe.settings.data == "e" and not experts[training].any():
+        raise InputError(
+            f"data=e: there is no expert to train on in {', '.join(fold.training)}, for the fold "
+            f"that tests {scored}. The rule: {rule}. Use data=e_plus_i, or mark the experts in an "
+            "`expert` column."
+        )
+    source.checked[key] = []
+    if not experts[tested].any():
+        source.checked[key].append(
+            f"There is no expert to test in {scored}, so its scores on experts are left empty. "
+            f"The rule: {rule}. Its scores on all students stand."
+        )
+    return source.checked[key]
