@@ -1,6 +1,6 @@
 """What a method is, and how its YAML preset becomes one."""
 
-import pkgutil
+import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -38,7 +38,8 @@ def build_method(config: Mapping[str, Any]) -> Method:
     values = dict(config)
     target = values.pop("_target_", None)
     try:
-        kind = pkgutil.resolve_name(str(target))
+        module, _, class_name = str(target).rpartition(".")
+        kind = getattr(importlib.import_module(module), class_name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
             f"method._target_={target}: {error}. Name a class that is installed or on PYTHONPATH."

@@ -34,7 +34,8 @@ class Flat(Method, PolicySettings):
         self, demonstrations: Demonstrations, context: FitContext
     ) -> tuple[PolicyLearner, Networks]:
         weights = decision_weights(demonstrations.quality, self.alpha or 0.0)
-        (rng,) = context.rng.spawn(1)
-        learner = PolicyLearner(demonstrations.trajectories, weights, self, rng, context.device)
+        learner = PolicyLearner(
+            demonstrations.trajectories, weights, self, context.rng, context.device
+        )
         networks, context.diagnostics.loops["single policy"] = learner.fit_one()
         return learner, networks

@@ -30,6 +30,11 @@ class Segments(Sequences):
         starts = np.flatnonzero((sequences.steps == 0) | (np.diff(labels, prepend=-1) != 0))
         return cls(np.diff(starts, append=len(labels)), labels[starts], n_states)
 
+    @classmethod
+    def whole(cls, sequences: Sequences) -> "Segments":
+        """Each trajectory as one segment."""
+        return cls(sequences.lengths, np.zeros(len(sequences.lengths), int), 1)
+
     @property
     def labels(self) -> Array:
         """Each row's high-level state. [row]"""

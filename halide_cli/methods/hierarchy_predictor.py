@@ -1,0 +1,122 @@
+"""Prediction with a fitted hierarchy: a filter over high-level states and strategies."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from halide_cli.policies.mixture import Mixture, Segments, responsibilities
+from halide_cli.policies.network import log_softmax
+from halide_cli.rewards.irl import Episodes, Regulator
+from halide_cli.segmentation.assignment import reward_factor
+from halide_cli.segmentation.segmenter import Segmenter
+from halide_cli.trajectories import (
+    UNKNOWN_ACTION,
+    Array,
+    Forecast,
+    Memory,
+    Predictor,
+    Sequences,
+    Structure,
+    Trajectories,
+)
+
+
+def high_level_episodes(
+    data: Sequences, segments: Segments, log_likelihoods: Array, mixture: Mixture
+) -> Episodes:
+    """Each segment as one step: its high-level state, and its likeliest strategy."""
+    shares = responsibilities(log_likelihoods, segments, mixture.priors)
+    return Episodes(data.owners[segments.starts], segments.states, shares.argmax(axis=1))
+
+
+def reward_factors(
+    data: Sequences,
+    segments: Segments,
+    log_likelihoods: Array,
+    mixture: Mixture,
+    regulator: Regulator,
+) -> Array:
+    """The regulator's part of the switch cost. [row]"""
+    labels = segments.labels
+    posterior = np.exp(log_softmax(log_likelihoods + np.log(mixture.strategy_given_state)[labels]))
+    episodes = high_level_episodes(data, segments, log_likelihoods, mixture)
+    rewards = regulator.step_rewards(episodes, data.owners, labels, posterior)
+    return reward_factor(rewards, regulator.sigma)
+
+
+@dataclass(frozen=True, eq=False)
+class HierarchyPredictor(Predictor):
+    kind: ClassVar[str] = "hierarchy"
+    mixture: Mixture
+    segmenter: Segmenter | None  # None: each trajectory is one segment
+    regulator: Regulator | None = None  # the one that the last segmentation used
+    per_state: bool = False  # the high-level state alone picks the policy
+    restart: float = 0.0  # chance per step of a new segment that the states do not show
+
+    def start(self, n_students: int) -> Memory:
+        given = self.mixture.strategy_given_state
+        memory = self.segmenter.start(n_students) if self.segmenter else {}
+        return memory | {"strategy_given_state": np.tile(given, (n_students, 1, 1))}
+
+    def predict(self, memory: Memory, states: Array, gaps: Array) -> tuple[Forecast, Memory]:
+        belief = memory["strategy_given_state"]  # [student, high-level state, strategy]
+        state_belief = None
+        if self.segmenter:
+            memory, continuing = self.segmenter.advance(memory, states, gaps)
+            state_belief = memory["state_belief"]
+            kept = (1 - self.restart) * continuing[..., None]
+            belief = kept * belief + (1 - kept) * self.mixture.strategy_given_state
+        strategy_belief = (
+            belief[:, 0] if state_belief is None else np.einsum("sq,sqo->so", state_belief, belief)
+        )
+        policies = self._policies(states)
+        probabilities = np.einsum("so,soa->sa", strategy_belief, policies)
+        forecast = Forecast(probabilities, state_belief, strategy_belief)
+        return forecast, memory | {"strategy_given_state": belief, "policies": policies}
+
+    def observe(self, memory: Memory, actions: Array) -> Memory:
+        memory = dict(memory)
+        likelihoods = _of_actions(memory.pop("policies"), actions)
+        belief = memory["strategy_given_state"] * likelihoods[:, None]
+        return memory | {"strategy_given_state": belief / belief.sum(axis=2, keepdims=True)}
+
+    def retrospective(self, trajectories: Trajectories) -> Array:
+        """Segment each whole trajectory, and give each segment its likeliest policy (Eq. 4)."""
+        policies = self.strategy_policies(trajectories)
+        log_likelihoods = np.log(_of_actions(policies, trajectories.actions))
+        segments = self._segments(trajectories)
+        if self.regulator:
+            factors = reward_factors(
+                trajectories, segments, log_likelihoods, self.mixture, self.regulator
+            )
+            segments = self._segments(trajectories, factors)
+        episodes = high_level_episodes(trajectories, segments, log_likelihoods, self.mixture)
+        chosen = episodes.states if self.per_state else episodes.strategies
+        return policies[np.arange(trajectories.n_rows), chosen[segments.owners]]
+
+    def strategy_policies(self, trajectories: Trajectories) -> Array:
+        return self._policies(trajectories.states)
+
+    def structure(self) -> Structure:
+        regulator = self.regulator
+        return Structure(
+            self.mixture.strategy_given_state if self.segmenter else None,
+            regulator.transitions if regulator else None,
+            np.tensordot(regulator.shares, regulator.rewards, 1) if regulator else None,
+        )
+
+    def _policies(self, states: Array) -> Array:
+        return np.exp(self.mixture.networks.log_probabilities(states.astype(float)))
+
+    def _segments(self, data: Trajectories, factors: Array | None = None) -> Segments:
+        if not self.segmenter:
+            return Segments.whole(data)
+        labels = self.segmenter.segment(data, factors)
+        return Segments.from_labels(data, labels, self.segmenter.n_states)
+
+
+def _of_actions(policies: Array, actions: Array) -> Array:
+    """pi_o(a | x): [row, strategy]. An unknown action is evidence for no strategy."""
+    taken = policies[np.arange(len(actions)), :, actions] + 1e-100
+    return np.where((actions == UNKNOWN_ACTION)[:, None], 1.0, taken)

@@ -1,0 +1,131 @@
+"""The settings that may be `auto`, chosen from the training semesters alone."""
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from halide_cli.diagnostics import Diagnostics, Loop
+from halide_cli.methods.hierarchy_predictor import HierarchyPredictor
+from halide_cli.policies.mixture import Mixture, PolicyLearner, Segments
+from halide_cli.policies.network import Networks
+from halide_cli.segmentation.bic import bic
+from halide_cli.segmentation.segmenter import SegmentLearner, fit_frame
+from halide_cli.segmentation.ticc import SegmentDims, TiccSettings
+from halide_cli.settings import Count
+from halide_cli.trajectories import Trajectories, replay
+
+_Small = Annotated[Count, Field(le=64)]
+# A number, `auto`, or the numbers to choose among.
+Size = _Small | Literal["auto"] | Annotated[list[_Small], Field(min_length=1)]
+
+AUTO_STATES = range(1, 9)
+AUTO_WINDOWS = range(1, 4)
+AUTO_STRATEGIES = range(1, 9)
+RESTART_RATES = (0.0, 0.02, 0.05, 0.1, 0.2, 0.4)
+
+_EMPTY_SHARE = 0.01  # THEMES' rule: a strategy with less of the segments is empty
+_SMALL_GAIN = 0.005  # and a smaller gain in log-likelihood per decision is none
+
+
+def _grid(size: Size, automatic: range) -> list[int]:
+    if isinstance(size, int):
+        return [size]
+    return list(automatic) if size == "auto" else sorted(set(size))
+
+
+def _record(key: str, winner: int, grid: list[int], rule: str, diagnostics: Diagnostics) -> None:
+    if len(grid) == 1:
+        return
+    diagnostics.chosen[key] = winner
+    diagnostics.note(f"{rule} chose {key} = {winner} among {grid}.")
+    if winner == grid[-1] or winner == grid[0] > 1:
+        diagnostics.note(
+            f"Warning: {key} = {winner} is at the edge of its grid, so a better value may lie "
+            f"beyond. Give method.{key} a wider list."
+        )
+
+
+def start_segmentation(
+    data: Trajectories,
+    n_states: Size,
+    window: Size,
+    dims: SegmentDims,
+    settings: TiccSettings,
+    rng: np.random.Generator,
+    diagnostics: Diagnostics,
+) -> SegmentLearner:
+    """RMT-TICC at its best start, with Q and omega chosen by BIC where there is a choice."""
+    counts, windows = _grid(n_states, AUTO_STATES), _grid(window, AUTO_WINDOWS)
+    windows = [size for size in windows if size <= data.lengths.max()] or windows
+    # One projection and one sample for the whole grid, or the likelihoods could not be compared.
+    frame = fit_frame(data, counts[-1], windows[-1], dims, settings)
+    seed = rng.integers(2**63)
+
+    def start(count: int, size: int) -> SegmentLearner:
+        sized = replace(frame, window=size)
+        return SegmentLearner(data, sized, count, settings, np.random.default_rng(seed))
+
+    def score(pair: tuple[int, int]) -> float:
+        learner = start(*pair)
+        learner.fit(np.ones(data.n_rows))
+        return bic(learner.ticc, learner.sample)
+
+    pairs = [(count, size) for count in counts for size in windows]
+    count, size = min(pairs, key=score) if len(pairs) > 1 else pairs[0]
+    _record("Q", count, counts, "BIC", diagnostics)
+    _record("omega", size, windows, "BIC", diagnostics)
+    return start(count, size)
+
+
+def start_mixture(
+    learner: PolicyLearner,
+    single: Networks,
+    segments: Segments,
+    n_strategies: Size | None,
+    diagnostics: Diagnostics,
+) -> Mixture:
+    """The first mixture: one policy per high-level state if `n_strategies` is None.
+
+    Where there is a choice of O, THEMES' rule adds strategies until one comes out empty or the
+    likelihood stops growing.
+    """
+    if n_strategies is None:
+        mixture, diagnostics.loops["policy per state"] = learner.fit_per_state(single, segments)
+        return mixture
+
+    def fit(count: int) -> tuple[Mixture, Loop]:
+        if count > 1:
+            return learner.split(single, segments, count)
+        alone = Mixture(single, np.ones(1), np.ones((segments.n_states, 1)))
+        return alone, diagnostics.loops["single policy"]
+
+    grid = _grid(n_strategies, AUTO_STRATEGIES)
+    mixture, loop = fit(grid[0])
+    for count in grid[1:]:
+        larger, larger_loop = fit(count)
+        gain = min(loop.trace) - min(larger_loop.trace)
+        if larger.priors.min() < _EMPTY_SHARE or gain < _SMALL_GAIN:
+            break
+        mixture, loop = larger, larger_loop
+    diagnostics.loops["EM-EDM"] = loop
+    _record("O", len(mixture.priors), grid, "THEMES' rule", diagnostics)
+    if empty := int(np.sum(mixture.priors < _EMPTY_SHARE)):
+        diagnostics.note(f"{empty} of {len(mixture.priors)} strategies are all but unused.")
+    return mixture
+
+
+def choose_restart(
+    model: HierarchyPredictor, data: Trajectories, learner: PolicyLearner, diagnostics: Diagnostics
+) -> HierarchyPredictor:
+    """The filter's restart rate with the best causal log loss on the held-out students."""
+    held = data.select(learner.held_out[data.starts])
+
+    def loss(rate: float) -> float:
+        probabilities = replay(replace(model, restart=rate), held).probabilities
+        taken = probabilities[np.arange(held.n_rows), held.actions]
+        return learner.held_out_loss(np.log(taken + 1e-300))
+
+    diagnostics.chosen["restart"] = rate = min(RESTART_RATES, key=loss)
+    return replace(model, restart=rate)

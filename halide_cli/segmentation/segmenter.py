@@ -1,0 +1,169 @@
+"""RMT-TICC on trajectories: its fit, and the fitted segmenter that new students meet."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from halide_cli.data.limits import MAX_WINDOW_DIMENSION
+from halide_cli.diagnostics import Diagnostics, Loop
+from halide_cli.errors import InputError
+from halide_cli.segmentation.assignment import time_decay, viterbi
+from halide_cli.segmentation.gaussians import Gaussians
+from halide_cli.segmentation.ticc import SegmentDims, Ticc, TiccSettings
+from halide_cli.segmentation.windows import Projection, Windows, projected_size
+from halide_cli.trajectories import Array, Memory, Trajectories
+
+_ROWS_AT_A_TIME = 50_000  # bounds the memory that windows take
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """How trajectories become windows and switch costs."""
+
+    projection: Projection | None
+    window: int
+    beta: float
+    time_scale: float  # tau: the median positive training gap
+
+    def points(self, states: Array) -> Array:
+        return self.projection.apply(states) if self.projection else states
+
+    def windows(self, data: Trajectories) -> Windows:
+        return Windows.over(self.points(data.states).astype(np.float32), data, self.window)
+
+    def switch_costs(self, data: Trajectories, reward_factors: Array | float) -> Array:
+        """c_t of Eq. 2. [row]"""
+        costs = self.beta * reward_factors * time_decay(data.gaps, self.time_scale)
+        return np.where(data.steps > 0, costs, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Segmenter:
+    frame: Frame
+    gaussians: Gaussians
+    mean_reward_factor: float  # stands in where the step's reward is not known yet
+
+    @property
+    def n_states(self) -> int:
+        return len(self.gaussians.means)
+
+    def costs(self, data: Trajectories) -> Array:
+        """The negative log-likelihood of every window. [row, high-level state]"""
+        cuts = np.flatnonzero(np.diff(data.starts // _ROWS_AT_A_TIME)) + 1
+        groups = np.split(np.arange(len(data.lengths)), cuts)
+        return np.concatenate(
+            [self.gaussians.costs(self.frame.windows(data.select(group))) for group in groups]
+        )
+
+    def segment(self, data: Trajectories, reward_factors: Array | None = None) -> Array:
+        """High-level states [row], with hindsight."""
+        factors = self.mean_reward_factor if reward_factors is None else reward_factors
+        return viterbi(self.costs(data), self.frame.switch_costs(data, factors))
+
+    def start(self, n_students: int) -> Memory:
+        return {
+            "window": np.zeros((n_students, self.gaussians.means.shape[1])),
+            "blocks": np.zeros(n_students, int),
+            "state_belief": np.zeros((n_students, self.n_states)),
+        }
+
+    def advance(self, memory: Memory, states: Array, gaps: Array) -> tuple[Memory, Array]:
+        """One step of the forward pass: Viterbi's recursion with sums in place of minima.
+
+        Returns the new memory, and P(the segment goes on | its state): [student, state].
+        """
+        frame, belief = self.frame, memory["state_belief"]
+        points = frame.points(states.astype(float))
+        window = np.concatenate([points, memory["window"]], axis=1)[:, : -points.shape[1]]
+        blocks = np.minimum(memory["blocks"] + 1, frame.window)
+        switch_cost = frame.beta * self.mean_reward_factor * time_decay(gaps, frame.time_scale)
+        elsewhere = np.maximum(1 - belief, 0)
+        arriving = belief + np.exp(-switch_cost)[:, None] * elsewhere + 1e-300
+        scores = np.log(arriving) - self.gaussians.costs(Windows(window, blocks, frame.window))
+        posterior = np.exp(scores - scores.max(axis=1, keepdims=True))
+        posterior /= posterior.sum(axis=1, keepdims=True)
+        return {"window": window, "blocks": blocks, "state_belief": posterior}, belief / arriving
+
+
+def fit_frame(
+    data: Trajectories, n_states: int, window: int, dims: SegmentDims, settings: TiccSettings
+) -> Frame:
+    if data.lengths.max() < window:
+        raise InputError(
+            f"method.omega={window}, but no training student has more than "
+            f"{data.lengths.max()} decisions. Lower method.omega."
+        )
+    n_features = data.states.shape[1]
+    size = projected_size(dims, min(data.n_rows, settings.max_rows), n_features, n_states * window)
+    if (size or n_features) * window > MAX_WINDOW_DIMENSION:
+        raise InputError(
+            f"Windows of {window} steps and {size or n_features} features have more than the limit "
+            f"of {MAX_WINDOW_DIMENSION} dimensions. Lower method.omega or method.segment_dims."
+        )
+    stride = -(-data.n_rows // settings.max_rows)
+    gaps = data.gaps[data.gaps > 0]
+    return Frame(
+        projection=Projection.fit(data.states[::stride], size) if size else None,
+        window=window,
+        beta=settings.beta,
+        time_scale=float(np.median(gaps)) if len(gaps) else 1.0,
+    )
+
+
+class SegmentLearner:
+    """RMT-TICC on one training set, warm-started from each call of `fit` to the next."""
+
+    def __init__(
+        self,
+        data: Trajectories,
+        frame: Frame,
+        n_states: int,
+        settings: TiccSettings,
+        rng: np.random.Generator,
+    ) -> None:
+        self._data, self._frame, self._n_states = data, frame, n_states
+        self._rows, self.sample = np.arange(data.n_rows), data
+        if data.n_rows > settings.max_rows:
+            order = rng.permutation(len(data.lengths))
+            order = order[np.argsort(data.lengths[order] < frame.window, kind="stable")]
+            chosen = order[: 1 + np.searchsorted(np.cumsum(data.lengths[order]), settings.max_rows)]
+            self._rows, self.sample = data.rows_of(chosen), data.select(chosen)
+        switch_costs = frame.switch_costs(self.sample, 1.0)
+        windows = frame.windows(self.sample)
+        self.ticc = Ticc.best_start(windows, self.sample, switch_costs, n_states, settings, rng)
+
+    def fit(self, reward_factors: Array) -> tuple[Segmenter, Array, Loop]:
+        """The segmenter, and the labels [row] of the training set under these factors [row]."""
+        switch_costs = self._frame.switch_costs(self.sample, reward_factors[self._rows])
+        loop = self.ticc.run(switch_costs, self.ticc.settings.max_rounds)
+        later = reward_factors[self._data.steps > 0]
+        mean_factor = float(later.mean()) if len(later) else 1.0
+        segmenter = Segmenter(self._frame, self.ticc.gaussians, mean_factor)
+        if self.sample is self._data:
+            return segmenter, self.ticc.labels, loop
+        return segmenter, segmenter.segment(self._data, reward_factors), loop
+
+    @property
+    def survivors(self) -> Array:
+        """Each high-level state's number before the latest `fit`, which may have dropped some."""
+        return self.ticc.survivors
+
+    def describe(self, diagnostics: Diagnostics) -> None:
+        if projection := self._frame.projection:
+            n_features, n_components = projection.axes.shape
+            diagnostics.note(
+                f"High-level states use {n_components} whitened principal components of the "
+                f"{n_features} features (method.segment_dims). Policies see every feature."
+            )
+        if self.sample is not self._data:
+            diagnostics.note(
+                f"High-level states were estimated on {self.sample.n_rows:,} decisions of random "
+                "students (method.ticc.max_rows), then assigned to all."
+            )
+        if (in_use := len(np.unique(self.ticc.labels))) < self._n_states:
+            diagnostics.note(
+                f"{in_use} of {self._n_states} high-level states are in use. The others had too "
+                "few decisions and were dropped."
+            )
+        else:
+            diagnostics.note(f"All {in_use} high-level states are in use.")
