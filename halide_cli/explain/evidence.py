@@ -1,0 +1,70 @@
+"""What a model makes of a log, gathered once through the Predictor protocol."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from halide_cli.data.log import Log
+from halide_cli.errors import InputError
+from halide_cli.methods.model import Model
+from halide_cli.methods.summary import strategy_posterior
+from halide_cli.trajectories import UNKNOWN_ACTION, Array, Sequences, Trajectories, replay
+
+MOST_ROWS = 100_000  # more would not move any figure by the width of its lines
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    model: Model
+    log: Log
+    grades: pd.DataFrame | None  # [trajectory]
+    trajectories: Trajectories
+    probabilities: Array  # [row, action] causal
+    n_states: int  # 0 without high-level states
+    states: Array | None  # [row] the likeliest high-level state, from the past alone
+    strategies: Array | None  # [row, strategy] the belief once the row's action is seen
+    policies: Array | None  # [row, strategy, action]
+
+    @property
+    def known(self) -> Array:
+        """The rows whose action the model has a name for. [row]"""
+        return self.trajectories.actions != UNKNOWN_ACTION
+
+
+def gather(
+    model: Model, log: Log, grades: pd.DataFrame | None, rng: np.random.Generator
+) -> Evidence:
+    """A log of more than MOST_ROWS is cut to a random sample of whole students."""
+    if log.n_rows > MOST_ROWS:
+        chosen = sample_students(log, MOST_ROWS, rng)
+        log = log.select(chosen)
+        grades = None if grades is None else grades.iloc[chosen]
+    trajectories = model.encode(log)
+    if (trajectories.actions == UNKNOWN_ACTION).all():
+        raise InputError(
+            f"The log has none of the model's actions ({', '.join(model.encoder.actions)}), so "
+            "there is nothing to explain. Give a log of decisions that have been made."
+        )
+    forecast = replay(model.predictor, trajectories)
+    states, strategies, policies = forecast.state_belief, forecast.strategy_belief, None
+    if strategies is not None:
+        policies = model.predictor.strategy_policies(trajectories)
+        strategies = strategy_posterior(strategies, policies, trajectories.actions)
+    return Evidence(
+        model=model,
+        log=log,
+        grades=grades,
+        trajectories=trajectories,
+        probabilities=forecast.probabilities,
+        n_states=0 if states is None else states.shape[1],
+        states=None if states is None else states.argmax(axis=1),
+        strategies=strategies,
+        policies=policies,
+    )
+
+
+def sample_students(sequences: Sequences, rows: int, rng: np.random.Generator) -> Array:
+    """Random trajectories, in their own order, that together just reach `rows`."""
+    order = rng.permutation(len(sequences.lengths))
+    return np.sort(order[: np.searchsorted(np.cumsum(sequences.lengths[order]), rows) + 1])

@@ -1,0 +1,145 @@
+"""The high-level states: what marks them, where they lie, and how students move among them."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from halide_cli.explain.evidence import Evidence
+from halide_cli.trajectories import Array, Sequences
+
+MARKERS = 5  # for each state
+SMALLEST_CONTRAST = 0.1  # standard deviations
+MAP_POINTS = 1200
+PATH_STEPS = 40  # of a student drawn on the map
+_MAP_DIMENSIONS = 50
+
+
+@dataclass(frozen=True)
+class Marker:
+    feature: int
+    name: str
+    contrast: float  # the mean here less the mean elsewhere, in training standard deviations
+    here: str  # the two means in the user's units; empty for a derived feature
+    elsewhere: str
+
+
+@dataclass(frozen=True, eq=False)
+class StateProfile:
+    number: int  # from 1
+    share: float  # of decisions
+    students: int
+    contrasts: Array  # [feature]
+    markers: list[Marker]
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    role: str  # steady or shifting
+    student: int
+    points: Array  # [step, 2]
+    states: Array  # [step]
+
+    @property
+    def route(self) -> list[int]:
+        return [int(state) + 1 for state, _ in groupby(self.states)]
+
+
+@dataclass(frozen=True, eq=False)
+class StateMap:
+    points: Array  # [sampled row, 2]
+    states: Array  # [sampled row]
+    paths: list[Path]
+
+
+def profile_states(evidence: Evidence, states: Array) -> list[StateProfile]:
+    """One profile for each state that the log visits."""
+    values, names = evidence.trajectories.states, evidence.model.encoder.feature_names
+    total = values.sum(axis=0, dtype=np.float64)
+    profiles = []
+    for state in np.unique(states):
+        inside = states == state
+        here, count = values[inside].sum(axis=0, dtype=np.float64), int(inside.sum())
+        contrasts = np.zeros_like(total)
+        if count < len(states):
+            contrasts = here / count - (total - here) / (len(states) - count)
+        markers = [
+            Marker(f, names[f], float(contrasts[f]), *_means(evidence, f, inside))
+            for f in np.argsort(-np.abs(contrasts), kind="stable")[:MARKERS].tolist()
+            if abs(contrasts[f]) >= SMALLEST_CONTRAST
+        ]
+        students = len(np.unique(evidence.log.owners[inside]))
+        profiles.append(
+            StateProfile(int(state) + 1, count / len(states), students, contrasts, markers)
+        )
+    return profiles
+
+
+def _means(evidence: Evidence, feature: int, inside: Array) -> tuple[str, str]:
+    """A feature's mean inside and outside a state, in the log's own units."""
+    encoder, table = evidence.model.encoder, evidence.log.features
+    indicators = [(name, None) for name in encoder.flagged] + [
+        (name, category)
+        for name, categories in zip(encoder.categorical, encoder.categories, strict=True)
+        for category in categories
+    ]
+    if feature < len(encoder.numeric):
+        column = table[encoder.numeric[feature]]
+        return _amount(column[inside].mean()), _amount(column[~inside].mean())
+    if (index := feature - len(encoder.numeric)) < len(indicators):
+        name, category = indicators[index]
+        holds = table[name].isna() if category is None else table[name] == category
+        return f"{holds[inside].mean():.0%}", f"{holds[~inside].mean():.0%}"
+    return "", ""
+
+
+def _amount(value: float) -> str:
+    if not np.isfinite(value):
+        return "empty"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def pick_students(sequences: Sequences, states: Array) -> dict[str, int]:
+    """The student who switches least and the one who visits most states, if any switches.
+
+    Only the steps that are drawn count, and a short trajectory is steady too cheaply to qualify.
+    """
+    drawn = sequences.steps < PATH_STEPS
+    lengths = np.minimum(sequences.lengths, PATH_STEPS)
+    switched = drawn & (sequences.steps > 0) & (states != np.roll(states, 1))
+    switches = np.add.reduceat(switched, sequences.starts, dtype=int)
+    visits = np.zeros((len(lengths), states.max() + 1), bool)
+    visits[sequences.owners[drawn], states[drawn]] = True
+    steady = int(np.lexsort((-lengths, switches, lengths < np.median(lengths)))[0])
+    shifting = int(np.lexsort((switches, -visits.sum(axis=1)))[0])
+    if switches[shifting] > switches[steady]:
+        return {"steady": steady, "shifting": shifting}
+    return {"shifting" if switches[steady] else "steady": steady}
+
+
+def map_states(evidence: Evidence, states: Array, rng: np.random.Generator) -> StateMap | None:
+    """t-SNE of a sample of decisions and of two whole students (THEMES Figure 5)."""
+    from sklearn.decomposition import PCA
+    from sklearn.manifold import TSNE
+
+    trajectories = evidence.trajectories
+    students = pick_students(trajectories, states)
+    drawn = {role: trajectories.rows_of(np.array([i]))[:PATH_STEPS] for role, i in students.items()}
+    sample = rng.choice(len(states), min(len(states), MAP_POINTS), replace=False)
+    rows = np.unique(np.concatenate([sample, *drawn.values()]))
+    values = trajectories.states[rows]
+    if len(np.unique(values, axis=0)) < 5:
+        return None
+    if min(values.shape) > _MAP_DIMENSIONS:
+        values = PCA(_MAP_DIMENSIONS, random_state=0).fit_transform(values)
+    points = TSNE(
+        perplexity=min(30, (len(rows) - 1) / 3),
+        init="pca" if values.shape[1] > 1 else "random",
+        max_iter=500,
+        random_state=0,
+    ).fit_transform(values)
+    paths = [
+        Path(role, students[role], points[np.searchsorted(rows, own)], states[own])
+        for role, own in drawn.items()
+    ]
+    return StateMap(points, states[rows], paths)
