@@ -1,0 +1,12 @@
+# Histogram gradient boosting on the state and the student's past actions.
+defaults:
+  - parts/past_actions@_here_
+  - _self_
+
+_target_: halide_cli.methods.boosting.Boosting
+name: boosting
+depth: 4
+learning_rate: 0.05
+max_trees: 300         # for each action
+min_leaf_rows: 20
+patience: 10           # stop after this many trees without a better held-out loss

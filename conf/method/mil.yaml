@@ -1,0 +1,10 @@
+# Multi-modal imitation learning: one policy with a latent intention, trained adversarially.
+defaults:
+  - parts/network@_here_
+  - _self_
+
+_target_: halide_cli.methods.mil.Mil
+name: mil
+intentions: 3
+information_weight: 0.3  # of the mutual information between intention and action
+patience: 10           # two networks that chase each other improve less steadily than one

@@ -1,0 +1,84 @@
+"""Adapted hierarchical IRL (THEMES 3.2.4): sub-tasks, sub-goals, and one EDM policy for each."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from halide_cli.methods.base import FitContext, Method
+from halide_cli.policies.mixture import PolicyLearner, Segments
+from halide_cli.policies.network import Networks, log_softmax
+from halide_cli.policies.settings import PolicySettings
+from halide_cli.segmentation.subtasks import Subtasks, SubtaskSettings, find_subtasks
+from halide_cli.trajectories import (
+    Array,
+    Demonstrations,
+    Forecast,
+    Memory,
+    Predictor,
+    Sequences,
+    Structure,
+    Trajectories,
+)
+
+
+def subgoals_reached(sequences: Sequences, labels: Array, n_clusters: int) -> Array:
+    """HIRL's v: the sub-tasks that a student has been in and has left. [row, cluster]"""
+    previous = np.roll(labels, 1)
+    moved = (labels != previous) & (sequences.steps > 0)
+    exits = np.cumsum(moved[:, None] & (previous[:, None] == np.arange(n_clusters)), axis=0)
+    return exits > exits[sequences.starts][sequences.owners]
+
+
+@dataclass(frozen=True, eq=False)
+class AhirlPredictor(Predictor):
+    kind: ClassVar[str] = "ahirl"
+    subtasks: Subtasks
+    networks: Networks  # one for each sub-task, on the state and the sub-goals
+
+    def start(self, n_students: int) -> Memory:
+        return {
+            "point": np.zeros((n_students, self.subtasks.projection.shape[1])),
+            "inside": np.zeros((n_students, self.subtasks.n_clusters)),  # one-hot once begun
+            "reached": np.zeros((n_students, self.subtasks.n_clusters)),
+        }
+
+    def predict(self, memory: Memory, states: Array, gaps: Array) -> tuple[Forecast, Memory]:
+        point = states @ self.subtasks.projection
+        scores = self.subtasks.scores(memory["point"], point, ~memory["inside"].any(axis=1))
+        inside = np.eye(self.subtasks.n_clusters)[scores.argmax(axis=1)]
+        reached = np.maximum(memory["reached"], memory["inside"] - inside)
+        belief = np.exp(log_softmax(scores))
+        policies = np.exp(self.networks.log_probabilities(np.hstack([states, reached])))
+        forecast = Forecast(np.einsum("sq,sqa->sa", belief, policies), belief, belief)
+        return forecast, {"point": point, "inside": inside, "reached": reached}
+
+    def strategy_policies(self, trajectories: Trajectories) -> Array:
+        _, extended = _with_subgoals(trajectories, self.subtasks)
+        return np.exp(self.networks.log_probabilities(extended.states))
+
+    def structure(self) -> Structure:
+        return Structure(strategy_given_state=np.eye(self.subtasks.n_clusters))
+
+
+@dataclass(frozen=True)
+class Ahirl(Method, PolicySettings):
+    subtasks: SubtaskSettings
+
+    def fit(self, demonstrations: Demonstrations, context: FitContext) -> Predictor:
+        data, diagnostics = demonstrations.trajectories, context.diagnostics
+        subtasks = find_subtasks(data, self.subtasks, context.rng, diagnostics)
+        diagnostics.chosen["subtasks"] = subtasks.n_clusters
+        labels, extended = _with_subgoals(data, subtasks)
+        learner = PolicyLearner(extended, np.ones(data.n_rows), self, context.rng, context.device)
+        # A cluster has few rows, so its policy starts from one that has seen them all.
+        single, diagnostics.loops["single policy"] = learner.fit_one()
+        segments = Segments.from_labels(data, labels, subtasks.n_clusters)
+        mixture, diagnostics.loops["sub-task policies"] = learner.fit_per_state(single, segments)
+        return AhirlPredictor(subtasks, mixture.networks)
+
+
+def _with_subgoals(data: Trajectories, subtasks: Subtasks) -> tuple[Array, Trajectories]:
+    labels = subtasks.labels(data)
+    reached = subgoals_reached(data, labels, subtasks.n_clusters)
+    return labels, replace(data, states=np.hstack([data.states, reached]))

@@ -1,0 +1,68 @@
+"""Offline deep Q-learning on logged transitions."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from halide_cli.diagnostics import Loop
+from halide_cli.policies.network import Networks
+from halide_cli.policies.settings import NetworkSettings
+from halide_cli.policies.stopping import EarlyStopping
+from halide_cli.settings import Count, Share
+from halide_cli.trajectories import Array, Trajectories
+
+
+@dataclass(frozen=True)
+class DqnSettings(NetworkSettings):
+    discount: Share
+    target_interval: Count
+
+
+def fit_q(
+    data: Trajectories,
+    rewards: Array,
+    fitted: Array,
+    held_out: Array,
+    settings: DqnSettings,
+    rng: np.random.Generator,
+    device: str,
+) -> tuple[Networks, Loop]:
+    """Q(x, a) towards r + discount * max Q_target(x', .), stopped on held-out Bellman error.
+
+    `rewards` and both masks are [row]. The maximum leaves out actions that were never logged,
+    whose values nothing would correct.
+    """
+    import torch
+
+    from halide_cli.policies.device import choose_device
+    from halide_cli.policies.stack import Stack
+
+    goes_on = np.append(data.steps[1:] > 0, False)
+    logged = np.unique(data.actions[fitted])
+
+    def targets(network: Networks, rows: Array) -> Array:
+        ahead = network.logits(data.states[rows + goes_on[rows]])[:, 0, logged].max(axis=1)
+        return (rewards[rows] + settings.discount * goes_on[rows] * ahead).astype(np.float32)
+
+    target = Networks.initial(data.states.shape[1], settings.hidden_units, data.n_actions, rng)
+    place = choose_device(device, 3 * settings.batch_size * sum(w.size for w in target.weights))
+    stack = Stack(target, settings, place)
+    training, held = np.flatnonzero(fitted), np.flatnonzero(held_out)
+    stopping = EarlyStopping[Networks](settings, data.n_rows)
+    since_refresh = 0
+    for n_updates in stopping.rounds():
+        for rows in rng.choice(training, (n_updates, settings.batch_size)):
+            inputs = torch.as_tensor(data.states[rows], device=place)[None]
+            actions = torch.as_tensor(data.actions[rows], device=place).long()[None, None]
+            first, second, values = stack.forward(inputs)
+            error = values.gather(1, actions) - torch.as_tensor(targets(target, rows), device=place)
+            at_values = torch.zeros_like(values).scatter_(1, actions, error / len(rows))
+            stack.backward(inputs, first, second, at_values)
+            stack.step()
+            since_refresh = (since_refresh + 1) % settings.target_interval
+            if since_refresh == 0:
+                target = stack.averaged()
+        network = stack.averaged()
+        taken = network.logits(data.states[held])[np.arange(len(held)), 0, data.actions[held]]
+        stopping.offer(network, float(np.square(taken - targets(network, held)).mean()))
+    return stopping.best, replace(stopping.loop, measure="held-out squared Bellman error")
