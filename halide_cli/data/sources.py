@@ -1,93 +1,142 @@
-"""From the `dataset` config node to a checked Dataset."""
+"""From the `dataset` config node to a checked Dataset, and from a new file to a Log."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from halide_cli.data.log import NO_ACTION, Dataset, Finding, Log
+from halide_cli.data.assembly import Source, assemble
+from halide_cli.data.columns import find_all
+from halide_cli.data.decisions import build_log, find_outcomes, read_decisions
+from halide_cli.data.features import read_categories
+from halide_cli.data.findings import Findings
+from halide_cli.data.grades import align, read_grade_columns
+from halide_cli.data.keyed import open_decisions, open_students
+from halide_cli.data.log import Dataset, Finding, Log
+from halide_cli.data.numbers import NumberReader
+from halide_cli.data.semesters import order_semesters
+from halide_cli.data.sheet import loose
+from halide_cli.data.table_settings import table_settings
+from halide_cli.errors import InputError
 
-KEYS = ["student", "semester"]
-ROLES = [*KEYS, "time", "action", "quality", "pretest", "posttest", "expert"]
+# What a model needs to read another file. Encodings, sheets and the like belong to one file.
+_READING_KEYS = ("columns", "max_score", "graded", "ties", "decimal", "date_order", "missing")
 
 
 def load_dataset(config: Mapping[str, Any]) -> Dataset:
-    if config["source"] == "simulated":
+    """Read and check the data set of a resolved `dataset` node. One error lists every problem."""
+    source = config.get("source", "table")
+    if source == "simulated":
         from halide_cli.data.simulator import simulated_tables
 
         return dataset_from_frames(*simulated_tables(config), config)
-    if config["source"] == "oulad":
+    if source == "oulad":
         from halide_cli.data.oulad import oulad_tables
 
         return dataset_from_frames(*oulad_tables(config), config)
-    return dataset_from_frames(_frame(config["decisions"]), _frame(config["students"]), config)
+    if source != "table":
+        raise InputError(f"dataset.source={source!r}: it should be simulated, table or oulad.")
+    settings = table_settings(config)
+    if not settings.decisions:
+        raise InputError(
+            "dataset.decisions is not set. Give your log, as dataset.decisions=log.csv."
+        )
+    decisions = Path(settings.decisions)
+    students = Path(settings.students) if settings.students else None
+    # In a folder per data set, every log is called decisions.csv.
+    stem = decisions.absolute().parent.name if decisions.stem == "decisions" else decisions.stem
+    with _enough_memory():
+        return assemble(decisions, students, settings, settings.name or stem)
 
 
 def dataset_from_frames(
     decisions: pd.DataFrame, students: pd.DataFrame | None, config: Mapping[str, Any]
 ) -> Dataset:
-    labels = set(decisions["semester"].astype(str))
-    semesters = sorted(labels, key=lambda s: (s[1:], s[0] != "S") if s[0] in "SF" else (s, False))
-    log = _log(decisions, config, semesters)
-    grades = read_grades(decisions if students is None else students, config, log)
-    simulated = config.get("source") == "simulated"
-    return Dataset(config.get("name") or "table", log, grades, tuple(semesters), simulated)
+    """As `load_dataset`, for tables that are already in memory."""
+    settings = table_settings(config)
+    with _enough_memory():
+        return assemble(decisions, students, settings, settings.name or "table")
 
 
 def read_log(
-    decisions: Path | pd.DataFrame,
+    decisions: Source,
     config: Mapping[str, Any],
     *,
     numeric: Sequence[str],
     categorical: Sequence[str],
 ) -> tuple[Log, list[Finding]]:
-    frame = _frame(decisions)
-    return _log(frame, config, sorted(set(frame["semester"].astype(str)))), []
+    """A log to predict, with exactly a model's features. Last rows may have no action yet."""
+    settings, findings = table_settings(config), Findings()
+    with _enough_memory(), findings.gathering():
+        table = open_decisions(decisions, settings, findings)
+        rows = read_decisions(table, settings, findings, pending=True)
+        sheet = rows.table.sheet
+        reader = NumberReader(sheet, settings, findings)
+        positions = find_all(sheet, [*numeric, *categorical], "which the model needs", findings)
+        features = {
+            name: read_categories(sheet.column(index), reader)
+            if name in categorical
+            else reader.read(sheet.column(index)).values
+            for name, index in positions.items()
+        }
+        labels = set(rows.table.keys["semester"].unique())
+        semesters = order_semesters(labels) or sorted(labels)
+        outcomes = find_outcomes(rows.table, settings, findings)
+        log, _ = build_log(rows, semesters, features, outcomes, None, reader)
+    if findings.errors:
+        raise findings.refusal()
+    return log, findings.all
 
 
-def read_grades(students: Path | pd.DataFrame, config: Mapping[str, Any], log: Log) -> pd.DataFrame:
-    frame = _frame(students).astype(dict.fromkeys(KEYS, str)).drop_duplicates(KEYS)
-    grades = log.keys.merge(frame, how="left", on=KEYS).filter(ROLES[4:])
-    for test in grades.columns.intersection(["pretest", "posttest"]):
-        grades[test] = grades[test] / config.get("max_score", 100)
+def read_grades(students: Source, config: Mapping[str, Any], log: Log) -> pd.DataFrame:
+    """Grades aligned with `log.keys`, NaN where a student has none. The log itself may hold them."""
+    settings, findings = table_settings(config), Findings()
+    with _enough_memory(), findings.gathering():
+        table = open_students(students, settings, findings)
+        grades = align(read_grade_columns([table], settings, findings), log.keys)
+    if findings.errors:
+        raise findings.refusal()
     return grades
 
 
 def reading_config(config: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: config[key] for key in ("history", "max_score") if key in config}
+    """The part of any `dataset` node that a model keeps: no paths, and nothing about a student."""
+    settings = asdict(table_settings(config))
+    kept = {"source": "table", **{key: settings[key] for key in _READING_KEYS}}
+    if "history" in config:
+        kept["history"] = dict(config["history"])
+    return dict(json.loads(json.dumps(kept, default=list)))
 
 
 def fingerprint(dataset: Dataset) -> str:
+    """A hash of what was read, the same for every way of saving it."""
     log = dataset.log
-    parts = [log.keys, log.features, dataset.grades, pd.DataFrame({"a": log.actions})]
-    return hashlib.sha256("".join(part.to_csv() for part in parts).encode()).hexdigest()
+    steps = pd.DataFrame({"time": log.times, "action": log.actions, "quality": log.quality})
+    digest = hashlib.sha256(json.dumps(dataset.semesters).encode())
+    for frame in (
+        log.keys.assign(n=log.lengths),
+        steps,
+        log.features,
+        log.outcomes,
+        dataset.grades,
+    ):
+        digest.update(json.dumps([loose(name) for name in frame]).encode())
+        for _, column in frame.items():
+            digest.update(pd.util.hash_pandas_object(column, index=False).to_numpy().tobytes())
+    return digest.hexdigest()
 
 
-def _frame(source: Any) -> pd.DataFrame:
-    if isinstance(source, pd.DataFrame):
-        return source
-    return pd.read_csv(source, dtype=dict.fromkeys([*KEYS, "action"], str))
-
-
-def _log(frame: pd.DataFrame, config: Mapping[str, Any], semesters: list[str]) -> Log:
-    frame = frame.astype(dict.fromkeys([*KEYS, "action"], str))
-    if "time" not in frame:
-        frame = frame.assign(time=frame.groupby(KEYS).cumcount())
-    rank = frame["semester"].map(semesters.index).to_numpy()
-    frame = frame.iloc[np.lexsort((frame["time"], frame["student"], rank))].reset_index(drop=True)
-    sizes = frame.groupby(KEYS, sort=False).size()
-    outcomes = list((config.get("history") or {}).get("outcomes") or [])
-    features = frame[sorted(set(frame.columns) - {*ROLES, *outcomes})]
-    numbers = features.select_dtypes(["number", "bool"]).columns
-    return Log(
-        lengths=sizes.to_numpy(),
-        keys=sizes.index.to_frame(index=False),
-        times=frame["time"].to_numpy(float),
-        time_labels=frame["time"].to_numpy(),
-        actions=frame["action"].fillna(NO_ACTION).to_numpy(object),
-        features=features.astype({c: float if c in numbers else "category" for c in features}),
-        outcomes=frame[outcomes].astype(float),
-    )
+@contextmanager
+def _enough_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise InputError(
+            "The data does not fit in the memory at hand. Reading takes about 12 bytes a cell: "
+            "choose fewer columns with dataset.features=[...], or allow more memory."
+        ) from None

@@ -1,0 +1,225 @@
+"""A data set on the terminal: the full report of `halide check`, and the short one of a run."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from halide_cli.data import limits
+from halide_cli.data.encoding import Encoder
+from halide_cli.data.findings import counted, listing, quoted
+from halide_cli.data.history import HistorySettings
+from halide_cli.data.log import Dataset, Finding
+from halide_cli.data.quality import QualitySettings, Ranking
+from halide_cli.errors import InputError
+from halide_cli.evaluation.folds import Fold, temporal_folds
+from halide_cli.experiment.jobs import Sources, prepare, read_recipe
+from halide_cli.experiment.settings import JobRequest
+from halide_cli.segmentation.windows import projected_size
+from halide_cli.settings import build
+from halide_cli.trajectories import Array
+
+_ACTIONS_ACROSS = 6  # more actions than this get a table of their own
+_NAMES_SHOWN = 40
+_ENCODER_ROWS = 50_000
+
+
+def print_overview(dataset: Dataset, config: Mapping[str, Any], console: Console) -> None:
+    _print_heading(dataset, console)
+    findings = [*dataset.findings, *window_findings(dataset, config)]
+    _print_findings((finding for finding in findings if finding.level != "note"), console)
+    notes = sum(finding.level == "note" for finding in findings)
+    left_out = sum(finding.rows_left_out for finding in findings)
+    if notes or left_out:
+        rest = [f"{counted(left_out, 'row')} left out"] * bool(left_out)
+        rest += [f"{counted(notes, 'note')} on the input"] * bool(notes)
+        _say(console, f"{' and '.join(rest)}: see `halide check` with the same settings.")
+
+
+def print_report(config: dict[str, Any], console: Console) -> None:
+    recipe, sources = read_recipe(config), Sources()
+    dataset = sources.of(recipe).dataset
+    _print_heading(dataset, console)
+    _print_semesters(dataset, config, console)
+    _print_columns(dataset, config, console)
+
+    findings = [*dataset.findings, *window_findings(dataset, config)]
+    _say(console, "\nRows left out", "bold")
+    for finding in findings:
+        if finding.rows_left_out:
+            _say(console, f"{finding.rows_left_out:>7,}  {finding.message}", _style(finding))
+    if not any(finding.rows_left_out for finding in findings):
+        _say(console, "None.")
+    if others := [finding for finding in findings if not finding.rows_left_out]:
+        _say(console, "\nWarnings and notes", "bold")
+        _print_findings(sorted(others, key=lambda finding: finding.level == "note"), console)
+
+    _say(console, "\nFolds", "bold")
+    if len(dataset.semesters) == 1:
+        _say(console, "None: folds need two semesters. `halide fit` works with one.")
+        return
+    [job], warnings = prepare([JobRequest(config)], sources)
+    semester = dataset.log.keys["semester"]
+    for fold in job.folds:
+        tested, trained = (
+            int((semester == fold.test).sum()),
+            int(semester.isin(fold.training).sum()),
+        )
+        _say(
+            console,
+            f"test {fold.test} ({counted(tested, 'student')}), "
+            f"train on {', '.join(fold.training)} ({counted(trained, 'student')})",
+        )
+    _print_findings((Finding("warning", warning) for warning in warnings), console)
+
+
+def window_findings(dataset: Dataset, config: Mapping[str, Any]) -> list[Finding]:
+    """Whether the smallest fold gives the average cluster fewer windows than dimensions."""
+    method = config["method"]
+    n_states, window = method.get("Q"), method.get("omega")
+    if "segment_dims" not in method or not (isinstance(n_states, int) and isinstance(window, int)):
+        return []  # the method has no such clusters, or sizes them by BIC
+    log = dataset.log
+    n_features = len(_encoder(dataset, config).feature_names)
+    cases = []
+    for fold in _folds(dataset, config) or [Fold(dataset.semesters, "")]:
+        chosen = log.keys["semester"].isin(fold.training).to_numpy()
+        if config["data"] == "e":
+            chosen = chosen & _ranking(dataset, fold.training, config).experts(dataset)
+        cases.append((int(log.lengths[chosen].sum()), fold.training, log.lengths[chosen]))
+    n_rows, training, lengths = min(cases, key=lambda case: case[0])
+    size = projected_size(method["segment_dims"], n_rows, n_features, n_states * window)
+    dimension = window * (size or n_features)
+    remedy = "Lower method.omega or method.segment_dims."
+    if dimension > limits.MAX_WINDOW_DIMENSION:
+        excess = limits.over("dimensions", dimension, limits.MAX_WINDOW_DIMENSION, remedy)
+        raise InputError(f"Windows of {window} steps have {excess}")
+    per_cluster = int(np.maximum(lengths - window + 1, 0).sum()) // n_states
+    if per_cluster > dimension or not n_rows:
+        return []
+    who = "the experts of " if config["data"] == "e" else ""
+    message = (
+        f"Clusters are too small for their dimension: training on {who}{', '.join(training)} "
+        f"leaves about {counted(per_cluster, 'window')} for each of {n_states} high-level states, "
+        f"and a window has {dimension:,} dimensions. Lower method.Q, method.omega or "
+        "method.segment_dims."
+    )
+    return [Finding("warning", message)]
+
+
+def _folds(dataset: Dataset, config: Mapping[str, Any]) -> list[Fold]:
+    several = len(dataset.semesters) > 1
+    return temporal_folds(dataset.semesters, config["train_on"]) if several else []
+
+
+def _ranking(dataset: Dataset, training: Sequence[str], config: Mapping[str, Any]) -> Ranking:
+    # Without its features, a selection of the data costs next to nothing.
+    bare = replace(dataset, log=replace(dataset.log, features=dataset.log.features[[]]))
+    chosen = bare.log.keys["semester"].isin(training).to_numpy()
+    settings = build(QualitySettings, config["quality"], "quality")
+    return Ranking.fit(bare.select(chosen), settings, bare)
+
+
+def _encoder(dataset: Dataset, config: Mapping[str, Any]) -> Encoder:
+    """An encoder to count state features with, fitted on evenly spaced students of a large log."""
+    history = build(HistorySettings, config["dataset"]["history"], "dataset.history")
+    stride = -(-dataset.log.n_rows // _ENCODER_ROWS)
+    return Encoder.fit(dataset.log.select(np.arange(0, len(dataset.log.lengths), stride)), history)
+
+
+def _print_heading(dataset: Dataset, console: Console) -> None:
+    log = dataset.log
+    name = dataset.name + " (simulated)" * (dataset.simulated and dataset.name != "simulated")
+    sizes = [
+        counted(len(log.lengths), "student"),
+        counted(log.n_rows, "decision"),
+        counted(log.features.shape[1], "feature"),
+        counted(len(pd.unique(log.actions)), "action"),
+    ]
+    _say(console, f"{name}: {', '.join(sizes)}", "bold")
+    _say(console, f"Semester order: {', '.join(dataset.semesters)}")
+
+
+def _print_semesters(dataset: Dataset, config: Mapping[str, Any], console: Console) -> None:
+    log, semesters = dataset.log, dataset.semesters
+    position = pd.Index(semesters).get_indexer(log.keys["semester"])
+    # The first semester is never tested, so it is judged by its own cut points.
+    trainings = [semesters[:1], *(fold.training for fold in _folds(dataset, config))]
+    rankings = [_ranking(dataset, training, config) for training in trainings]
+    experts = [
+        ranking.experts(dataset)[position == index].sum() for index, ranking in enumerate(rankings)
+    ]
+    codes, actions = pd.factorize(log.actions, sort=True)
+    counts = np.zeros((len(semesters), len(actions)), int)
+    np.add.at(counts, (position[log.owners], codes), 1)
+    totals = np.column_stack([np.bincount(position), experts, counts.sum(axis=1)])
+    sizes = [[f"{count:,}" for count in row] for row in totals]
+    shares = [_shares(row) for row in counts]
+    header = ["semester", "students", "experts", "decisions"]
+    if len(actions) <= _ACTIONS_ACROSS:
+        cells = [[*size, *share] for size, share in zip(sizes, shares, strict=True)]
+        _print_table([*header, *actions], semesters, cells, console)
+    else:
+        _print_table(header, semesters, sizes, console)
+        _print_table(["action", *semesters], actions, zip(*shares, strict=True), console)
+    fold = f"In the fold that tests {semesters[-1]}" if len(semesters) > 1 else "Here"
+    _say(console, f"{fold}, {rankings[-1].rule}.")
+
+
+def _shares(counts: Array) -> list[str]:
+    return [f"{count / counts.sum():.1%}" if count else "none" for count in counts]
+
+
+def _print_table(
+    header: Sequence[str], labels: Iterable[str], cells: Iterable[Iterable[str]], console: Console
+) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, name in enumerate(header):
+        table.add_column(_plain(name), justify="right" if index else "left", overflow="fold")
+    for label, row in zip(labels, cells, strict=True):
+        table.add_row(_plain(label), *row)
+    console.print(table)
+
+
+def _print_columns(dataset: Dataset, config: Mapping[str, Any], console: Console) -> None:
+    log = dataset.log
+    categorical = log.features.select_dtypes("category")
+    kinds = {
+        "Numbers": [quoted(name) for name in log.features if name not in categorical],
+        "Categories": [
+            f"{quoted(name)} ({column.nunique()})" for name, column in categorical.items()
+        ],
+        "Outcomes, seen only after their action": [quoted(name) for name in log.outcomes],
+    }
+    _say(console, "\nFeatures", "bold")
+    for kind, names in kinds.items():
+        if names:
+            _say(console, f"{kind}: {listing(names, most=_NAMES_SHOWN)}")
+    encoder = _encoder(dataset, config)
+    if encoder.tracker:
+        derived = encoder.tracker.names(encoder.actions, encoder.outcomes)
+        _say(console, f"From each student's past: {listing(map(quoted, derived))}")
+
+
+def _print_findings(findings: Iterable[Finding], console: Console) -> None:
+    for finding in findings:
+        _say(console, f"{finding.level}: {finding.message}", _style(finding))
+
+
+def _style(finding: Finding) -> str:
+    return "" if finding.level == "note" else "yellow"
+
+
+def _say(console: Console, text: str, style: str = "") -> None:
+    console.print(_plain(text), style=style, soft_wrap=True)
+
+
+def _plain(text: str) -> Text:
+    """A user's names stay text: no markup, and no codes that would drive the terminal."""
+    return Text("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))

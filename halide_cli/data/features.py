@@ -1,0 +1,128 @@
+"""Reads feature columns as numbers or as categories."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from halide_cli.data import limits
+from halide_cli.data.columns import matching
+from halide_cli.data.findings import Findings, counted, listing, quoted
+from halide_cli.data.labels import (
+    MISSING_SIGNS,
+    MISSING_WORDS,
+    describe_lookalikes,
+    lookalikes,
+    read_labels,
+)
+from halide_cli.data.numbers import NumberReader, Numbers
+from halide_cli.data.sheet import Column
+from halide_cli.data.times import DATE_LIKE
+
+_MANY = 10  # distinct values, beyond which numbers are no longer codes
+_WITH_UNIT = r"^[$€£]\s?-?\d[\d.,]*$|^-?\d[\d.,]*\s?(?:[$€£]|[A-Za-z]{1,7})$|^\d+[:/]\d+$"
+
+
+def read_categories(column: Column, reader: NumberReader) -> pd.Categorical:
+    return read_labels(column, [*MISSING_WORDS, *MISSING_SIGNS, *reader.settings.missing])
+
+
+def infer_features(positions: Mapping[str, int], reader: NumberReader) -> dict[str, Any]:
+    """Each feature as float64 values or a Categorical, whichever its cells are."""
+    sheet, findings = reader.sheet, reader.findings
+    declared = matching(sheet, reader.settings.categorical, "categorical", findings)
+    features: dict[str, Any] = {}
+    unused: dict[str, list[str]] = {"is empty": [], "holds dates": []}
+    for name, index in positions.items():
+        column = sheet.column(index)
+        if index not in declared and _holds_dates(column):
+            unused["holds dates"].append(quoted(name))
+            continue
+        values = _infer(column, reader, categorical=index in declared)
+        if pd.isna(values).all():
+            unused["is empty"].append(quoted(name))
+        else:
+            features[name] = values
+    for reason, names in unused.items():
+        if names:
+            findings.note(f"{sheet.name}: not a feature, as it {reason}: column {listing(names)}.")
+    _check_size(features, sheet.name, len(sheet.rows), findings)
+    gaps = {name: int(pd.isna(values).sum()) for name, values in features.items()}
+    gappy = [f"{quoted(name)} ({count:,})" for name, count in gaps.items() if count]
+    if gappy:
+        findings.note(
+            f"{sheet.name}: empty cells in {counted(len(gappy), 'feature')}: {listing(gappy)}."
+        )
+    return features
+
+
+def _holds_dates(column: Column) -> bool:
+    kind = column.cells.type
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        sample = column.cells[:5000].drop_null()
+        return (pc.mean(pc.match_substring_regex(sample, DATE_LIKE)).as_py() or 0) > 0.5
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
+def _infer(column: Column, reader: NumberReader, *, categorical: bool) -> Any:
+    # pandas' category type says what the user means, unless the file merely packed its text.
+    kind = column.cells.type
+    coded = pa.types.is_dictionary(kind) and pa.types.is_integer(kind.value_type)
+    if not (categorical or coded):
+        numbers = reader.parse(column.cells)
+        if not numbers.words.any() or _mostly_numbers(column, numbers):
+            remedy = " If the column holds categories, list it in dataset.categorical=[...]."
+            reader.refuse_words(column, numbers, remedy)
+            return reader.settle(column, numbers).values
+    labels = read_categories(column, reader)
+    _check_categories(column, labels, reader.findings, declared=categorical)
+    return labels
+
+
+def _mostly_numbers(column: Column, numbers: Numbers) -> bool:
+    """Whether the words of a column are strays, rather than its numbers being names."""
+    values = numbers.values[~np.isnan(numbers.values)]
+    if len(values) >= numbers.words.sum():
+        return True
+    n_words = pc.count_distinct(column.text.filter(numbers.words)).as_py()
+    return bool(len(np.unique(values)) > max(_MANY, 2 * n_words))
+
+
+def _check_categories(
+    column: Column, labels: pd.Categorical, findings: Findings, *, declared: bool
+) -> None:
+    names = labels.categories
+    examples = listing(map(quoted, names), len(names), most=3)
+    exclude = "An id or free text is no feature: list the column in dataset.exclude=[...]."
+    if len(names) > limits.MAX_CATEGORIES:
+        excess = limits.over("categories", len(names), limits.MAX_CATEGORIES, exclude)
+        findings.refuse(f"{column.place} ({examples}): {excess}")
+        return
+    if len(names) > max(2 * _MANY, len(labels) / 2):
+        findings.warn(f"{column.place}: nearly every row has its own value ({examples}). {exclude}")
+    elif not declared and len(names) > _MANY and names.str.contains(_WITH_UNIT).mean() > 0.9:
+        findings.warn(
+            f"{column.place}: read as categories ({examples}). If these are amounts, write them "
+            "as plain numbers."
+        )
+    if groups := lookalikes(labels):
+        findings.warn(
+            f"{column.place}: {describe_lookalikes(groups)} differ only in case or spaces, and "
+            "count as different categories. Spell them alike if they are one."
+        )
+
+
+def _check_size(features: Mapping[str, Any], place: str, n_rows: int, findings: Findings) -> None:
+    widths = [len(getattr(values, "categories", [0])) for values in features.values()]
+    width = sum(width for width in widths if width <= limits.MAX_CATEGORIES)
+    remedy = "Choose fewer with dataset.features=[...] or dataset.exclude=[...]."
+    with findings.gathering():
+        limits.require(
+            place, "features once categories are one-hot", width, limits.MAX_FEATURES, remedy
+        )
+        limits.require(
+            place, "cells once categories are one-hot", width * n_rows, limits.MAX_CELLS, remedy
+        )
