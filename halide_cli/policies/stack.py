@@ -25,7 +25,9 @@ class Stack:
     softmax over a short last axis is slow.
     """
 
-    def __init__(self, start: Networks, settings: NetworkSettings, device: torch.device) -> None:
+    def __init__(
+        self, start: Networks, settings: NetworkSettings, n_rows: int, device: torch.device
+    ) -> None:
         arrays = [*start.weights, *start.biases]
         self._settings = settings
         self._shapes = [array.shape for array in arrays]
@@ -35,6 +37,8 @@ class Stack:
             torch.zeros_like(self._flat) for _ in range(3)
         )
         self._updates = 0
+        # Like a prior, the decay matters less as the rows grow.
+        self._retained = 1 - min(0.05, settings.learning_rate * settings.weight_decay / n_rows)
         self.weights, self.biases = self._layers(self._flat)
         self.weight_gradients, self.bias_gradients = self._layers(self._gradient)
         self._decayed = self._flat[: sum(weight.size for weight in start.weights)]
@@ -69,7 +73,7 @@ class Stack:
         self._variance.lerp_(self._gradient.square(), 1 - _BETA2)
         correction = (1 - _BETA2**self._updates) ** 0.5
         rate = settings.learning_rate * correction / (1 - _BETA1**self._updates)
-        self._decayed.mul_(max(0.0, 1 - settings.learning_rate * settings.weight_decay))
+        self._decayed.mul_(self._retained)
         scale = self._variance.sqrt().add_(_EPSILON * correction)
         self._flat.addcdiv_(self._momentum, scale, value=-rate)
         # The average is short at first, so that it forgets where it started.

@@ -30,16 +30,19 @@ class EarlyStopping(Generic[T]):
     def __init__(self, settings: NetworkSettings, n_rows: int) -> None:
         self._settings = settings
         # Half a pass over the data, so that scoring never costs more than training.
-        self._round = int(np.clip(n_rows / settings.batch_size / 2, 10, 1000))
+        self._shortest = int(np.clip(n_rows / settings.batch_size / 2, 10, 500))
         self._trace: list[float] = []
         self._stale = 0
 
     def rounds(self) -> Iterator[int]:
         """The number of updates in each round. Call `offer` after each."""
-        for done in range(0, self._settings.max_updates, self._round):
-            if self._stale >= self._settings.patience:
-                return
-            yield min(self._round, self._settings.max_updates - done)
+        done = 0
+        while done < self._settings.max_updates and self._stale < self._settings.patience:
+            # Rounds grow with the work done, so that patience outlasts a late plateau.
+            size = max(self._shortest, min(done // 4, 100))
+            size = min(size, self._settings.max_updates - done)
+            yield size
+            done += size
 
     def offer(self, candidate: T, loss: float) -> None:
         if not np.isfinite(loss):

@@ -53,7 +53,7 @@ class EdmTrainer:
         self._actions = torch.as_tensor(actions, dtype=torch.int64, device=self._device)
         # Separate streams: the minibatches do not depend on whether chains run.
         self._batch_rng, self._chain_rng = rng.spawn(2)
-        self.stack = Stack(start, settings, self._device)
+        self.stack = Stack(start, settings, len(states), self._device)
         self._chains = Chains(langevin, self._chain_rng, self._device)
 
     @torch.inference_mode()

@@ -3,9 +3,7 @@
 import numpy as np
 from scipy.special import xlogy
 
-from halide_cli.segmentation.gaussians import Gaussians
 from halide_cli.segmentation.ticc import Ticc
-from halide_cli.segmentation.windows import Windows
 from halide_cli.trajectories import Sequences
 
 
@@ -17,11 +15,7 @@ def bic(ticc: Ticc, sequences: Sequences) -> float:
     """
     windows, gaussians, labels = ticc.windows, ticc.gaussians, ticc.labels
     size, n_clusters = windows.size, len(gaussians.means)
-    costs = gaussians.costs(windows)
-    if windows.window > 1:
-        covariances = np.linalg.inv(gaussians.precisions)[:, size:, size:]
-        earlier = Windows(windows.values[:, size:], windows.blocks - 1, windows.window - 1)
-        costs -= Gaussians(gaussians.means[:, size:], np.linalg.inv(covariances)).costs(earlier)
+    costs = gaussians.costs(windows) - gaussians.context_costs(windows)
 
     moves = np.zeros((n_clusters + 1, n_clusters))  # the last row counts first states
     np.add.at(moves, (np.where(sequences.steps > 0, np.roll(labels, 1), -1), labels), 1)

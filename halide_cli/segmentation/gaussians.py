@@ -28,6 +28,21 @@ class Gaussians:
         side_by_side = np.concatenate(list(factors), axis=1)
         return side_by_side, centres.ravel(), np.log(np.diagonal(factors, axis1=1, axis2=2))
 
+    @cached_property
+    def _earlier(self) -> "dict[int, Gaussians]":
+        return {}
+
+    def context_costs(self, windows: Windows) -> Array:
+        """The costs of each window less its newest state: -log N(x_{t-1}, ...). [row, cluster]"""
+        size = windows.size
+        if windows.window == 1:
+            return np.zeros((len(windows.values), len(self.means)))
+        if size not in self._earlier:
+            covariances = np.linalg.inv(self.precisions)[:, size:, size:]
+            self._earlier[size] = Gaussians(self.means[:, size:], np.linalg.inv(covariances))
+        context = Windows(windows.values[:, size:], windows.blocks - 1, windows.window - 1)
+        return self._earlier[size].costs(context)
+
     def costs(self, windows: Windows) -> Array:
         """-log N(window), marginal over the blocks that a short window lacks. [row, cluster]"""
         factors, centres, log_diagonals = self._whitening

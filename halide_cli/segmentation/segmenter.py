@@ -14,6 +14,9 @@ from halide_cli.segmentation.windows import Projection, Windows, projected_size
 from halide_cli.trajectories import Array, Memory, Trajectories
 
 _ROWS_AT_A_TIME = 50_000  # bounds the memory that windows take
+# The belief has already counted the window's earlier states. Counting them again in full makes
+# the forward pass notice every second switch a step late.
+_CONTEXT_DISCOUNT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +82,9 @@ class Segmenter:
         switch_cost = frame.beta * self.mean_reward_factor * time_decay(gaps, frame.time_scale)
         elsewhere = np.maximum(1 - belief, 0)
         arriving = belief + np.exp(-switch_cost)[:, None] * elsewhere + 1e-300
-        scores = np.log(arriving) - self.gaussians.costs(Windows(window, blocks, frame.window))
+        windows = Windows(window, blocks, frame.window)
+        scores = np.log(arriving) - self.gaussians.costs(windows)
+        scores += _CONTEXT_DISCOUNT * self.gaussians.context_costs(windows)
         posterior = np.exp(scores - scores.max(axis=1, keepdims=True))
         posterior /= posterior.sum(axis=1, keepdims=True)
         return {"window": window, "blocks": blocks, "state_belief": posterior}, belief / arriving

@@ -14,27 +14,43 @@ _LLOYD_STEPS = 12
 def first_labels(
     windows: Windows, sequences: Sequences, n_clusters: int, n_starts: int, rng: np.random.Generator
 ) -> Iterator[Array]:
-    """k-means on the slowest directions, on the states, and on their local second moments."""
+    """k-means on four views of the states in turn."""
     points = windows.values[:, : windows.size].astype(float)
     points -= points.mean(axis=0)
-    slow = _slow_directions(points, sequences, n_clusters)
-    views = [slow, points, _slow_directions(_products(points), sequences, n_clusters)]
-    views = [
-        _smooth(view, sequences, passes) for view, passes in zip(views, (1, 1, 6), strict=True)
-    ]
+    later = np.flatnonzero(sequences.steps > 0)
+    views = [points]
+    if len(later) > 1:
+        views = [
+            _smooth(_slow_directions(points, later, n_clusters), sequences, 1),
+            _jumping_directions(points, later, n_clusters),
+            _smooth(points, sequences, 1),
+            _smooth(_slow_directions(_products(points), later, n_clusters), sequences, 6),
+        ]
     for start in range(n_starts):
         yield _k_means(views[start % len(views)], n_clusters, rng)
 
 
-def _slow_directions(points: Array, sequences: Sequences, count: int) -> Array:
-    """The directions that persist most from step to step, scaled by how much they do."""
-    later = np.flatnonzero(sequences.steps > 0)
-    if not len(later):
-        return points
-    lagged = points[later].T @ points[later - 1] / len(later)
-    spread = points.T @ points / len(points) + 1e-3 * np.eye(points.shape[1])
-    persistence, directions = scipy.linalg.eigh((lagged + lagged.T) / 2, spread)
-    return points @ (directions * np.abs(persistence))[:, -count:]
+def _second_moment(rows: Array) -> Array:
+    return rows.T @ rows / len(rows) + 1e-3 * np.eye(rows.shape[1])
+
+
+def _leading(points: Array, interest: Array, count: int) -> Array:
+    """The points along the directions with the most `interest` per variance, scaled by it."""
+    gains, directions = scipy.linalg.eigh((interest + interest.T) / 2, _second_moment(points))
+    return points @ (directions * np.abs(gains))[:, -count:]
+
+
+def _slow_directions(points: Array, later: Array, count: int) -> Array:
+    """Regimes last, and noise does not."""
+    return _leading(points, points[later].T @ points[later - 1] / len(later), count)
+
+
+def _jumping_directions(points: Array, later: Array, count: int) -> Array:
+    """Regimes change in rare large jumps, and a student's lasting traits do not."""
+    moves = points[later] - points[later - 1]
+    sizes = np.einsum("ri,ri->r", moves @ np.linalg.inv(_second_moment(moves)), moves)
+    small, large = np.split(moves[np.argsort(sizes)], [int(0.8 * len(moves))])
+    return _leading(points, _second_moment(large) - _second_moment(small), count)
 
 
 def _products(points: Array) -> Array:
@@ -60,5 +76,5 @@ def _k_means(points: Array, n_clusters: int, rng: np.random.Generator) -> Array:
     from sklearn.cluster import KMeans
 
     n_clusters = min(n_clusters, len(np.unique(points @ rng.normal(size=points.shape[1]))))
-    model = KMeans(n_clusters, n_init=1, max_iter=_LLOYD_STEPS, random_state=rng.integers(2**31))
+    model = KMeans(n_clusters, n_init=2, max_iter=_LLOYD_STEPS, random_state=rng.integers(2**31))
     return model.fit_predict(points).astype(np.int64)

@@ -1,8 +1,8 @@
 hidden_units: 64       # in each of two ELU layers
 batch_size: 128
-learning_rate: 0.002   # Adam
-weight_decay: 0.5      # decoupled from the gradient, as in AdamW
+learning_rate: 0.003   # Adam
+weight_decay: 500      # AdamW's, times the number of training decisions
 averaging: 0.98        # the weights kept are a moving average with this decay
 max_updates: 4000      # cap on each training stage
-patience: 4            # stop after this many rounds without a better held-out loss
+patience: 5            # stop after this many rounds without a better held-out loss
 holdout: 0.15          # share of the training students that decides when to stop
