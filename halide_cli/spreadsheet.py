@@ -25,10 +25,18 @@ def restore(text: str) -> str:
 
 def write_csv(frame: pd.DataFrame, path: Path, *, replace: bool = False) -> None:
     """Write atomically, in UTF-8 and at full precision, with headers and text cells protected."""
-    text_columns = frame.select_dtypes(include=["object", "string", "category"]).columns
-    safe = _map_text(frame, text_columns, protect).rename(columns=lambda name: protect(str(name)))
     with atomic(path, replace=replace) as scratch:
-        safe.to_csv(scratch, index=False, lineterminator="\n")
+        _protected(frame).to_csv(scratch, index=False, lineterminator="\n")
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """What `write_csv` would write."""
+    return _protected(frame).to_csv(index=False, lineterminator="\n")
+
+
+def _protected(frame: pd.DataFrame) -> pd.DataFrame:
+    text_columns = frame.select_dtypes(include=["object", "string", "category"]).columns
+    return _map_text(frame, text_columns, protect).rename(columns=lambda name: protect(str(name)))
 
 
 def read_csv(path: Path, *, text: Collection[str] = ()) -> pd.DataFrame:

@@ -71,24 +71,36 @@ def figure_style() -> Iterator[None]:
         yield
 
 
+class Drawing:
+    """A finished figure, laid out and measured once however many formats it is saved in."""
+
+    def __init__(self, figure: Figure) -> None:
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        self._figure = figure
+        self._box = figure.get_tightbbox().padded(0.1)
+
+    def render(self, kind: str, dpi: int = PRINT_DPI) -> bytes:
+        buffer, metadata = io.BytesIO(), _NO_DATE.get(kind)
+        self._figure.savefig(buffer, format=kind, dpi=dpi, bbox_inches=self._box, metadata=metadata)
+        return buffer.getvalue()
+
+    def inline(self, description: str, *, raster: bool = False) -> Markup:
+        """An <img> that holds the figure. Use `raster` where it has thousands of marks."""
+        kind, media = ("png", "image/png") if raster else ("svg", "image/svg+xml")
+        content = base64.b64encode(self.render(kind, 180)).decode()
+        tag = Markup('<img alt="{}" width="{}" src="data:{};base64,{}">')
+        return tag.format(description, round(self._box.width * 110), media, content)
+
+
 def save_figure(figure: Figure, path: Path) -> None:
     """Save for print, in the format that the suffix names."""
-    path.write_bytes(_render(figure, path.suffix.removeprefix("."), PRINT_DPI))
+    path.write_bytes(Drawing(figure).render(path.suffix.removeprefix(".")))
 
 
 def inline_figure(figure: Figure, description: str, *, raster: bool = False) -> Markup:
-    """An <img> that holds the figure. Use `raster` where it has thousands of marks."""
-    kind, media = ("png", "image/png") if raster else ("svg", "image/svg+xml")
-    content = base64.b64encode(_render(figure, kind, 180)).decode()
-    width = round(figure.get_figwidth() * 110)
-    tag = Markup('<img alt="{}" width="{}" src="data:{};base64,{}">')
-    return tag.format(description, width, media, content)
-
-
-def _render(figure: Figure, kind: str, dpi: int) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=dpi, bbox_inches="tight", metadata=_NO_DATE.get(kind))
-    return buffer.getvalue()
+    return Drawing(figure).inline(description, raster=raster)
 
 
 def page_css() -> Markup:

@@ -18,6 +18,7 @@ _LATEX = str.maketrans(
         "]": "{]}",
         "*": "{*}",
         "±": r"$\pm$",
+        "†": r"\dag{}",
     }
 )
 # What pdflatex cannot set without further packages: all but most of Latin-1 and Latin Extended-A.

@@ -1,0 +1,54 @@
+"""The files of a report, gathered in memory so that an error leaves the last report whole."""
+
+import re
+from dataclasses import dataclass, field
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from halide_cli.report.document import Block, Picture, blocks_as_markdown
+from halide_cli.report.grid import Grid, to_latex
+from halide_cli.report.style import Drawing
+from halide_cli.spreadsheet import csv_text
+
+
+@dataclass
+class Bundle:
+    """Comparisons share the text files, a table each, and have a folder each for their figures."""
+
+    markdown: dict[str, list[Block]] = field(default_factory=dict)
+    latex: dict[str, list[Grid]] = field(default_factory=dict)
+    frames: dict[str, list[pd.DataFrame]] = field(default_factory=dict)
+    figures: dict[str, bytes] = field(default_factory=dict)
+
+    def add_table(self, stem: str, grid: Grid, frame: pd.DataFrame) -> Grid:
+        self.markdown.setdefault(stem, []).append(grid)
+        self.latex.setdefault(stem, []).append(grid)
+        self.add_frame(stem, frame)
+        return grid
+
+    def add_frame(self, stem: str, frame: pd.DataFrame) -> None:
+        if len(frame):
+            self.frames.setdefault(stem, []).append(frame)
+
+    def add_figure(self, stem: str, figure: Figure, description: str) -> Picture:
+        drawing = Drawing(figure)
+        for kind in ("pdf", "png"):
+            self.figures[f"{stem}.{kind}"] = drawing.render(kind)
+        return Picture(description, drawing.inline(description), f"{stem}.png")
+
+    def files(self) -> dict[str, bytes]:
+        texts = {f"{stem}.md": blocks_as_markdown(each) for stem, each in self.markdown.items()}
+        for stem, grids in self.latex.items():
+            texts[f"{stem}.tex"] = "\n".join(
+                to_latex(grid, "tab:" + slug(stem) + (f"-{n}" if len(grids) > 1 else ""))
+                for n, grid in enumerate(grids, start=1)
+            )
+        for stem, frames in self.frames.items():
+            texts[f"{stem}.csv"] = csv_text(pd.concat(frames, ignore_index=True))
+        return {name: text.encode() for name, text in texts.items()} | self.figures
+
+
+def slug(name: str) -> str:
+    """For a file's name."""
+    return re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:60]

@@ -1,0 +1,129 @@
+"""Who wins on one metric, fold by fold, and what the rank test makes of it."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from halide_cli.evaluation.metrics import LOWER_IS_BETTER, METRICS
+from halide_cli.evaluation.significance import RankTest, rank_test
+from halide_cli.report import words
+from halide_cli.report.grid import Cell, Grid, number
+from halide_cli.report.table import ScoreTable
+from halide_cli.report.text import counted, listed
+from halide_cli.trajectories import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Standings:
+    table: ScoreTable
+    metric: str
+    names: list[str]  # of the rows that have every fold
+    semesters: list[str]
+    scores: Array  # [fold, row]
+    test: RankTest
+    left_out: list[str]  # sentences that name each missing score
+
+    @property
+    def method(self) -> str:
+        """The test and its overall result."""
+        test, folds = self.test, counted(len(self.semesters), "fold")
+        if test.test is None:
+            return f"The test is undefined, as {test.why_undefined}."
+        if test.test == "sign":
+            return f"Exact sign test over {folds}: {words.p_value(test.overall_p)}."
+        after = f"Conover with Holm's correction at {test.level:g}"
+        if test.overall_p >= test.level:
+            after = "no pair is declared different"
+        return f"Friedman test over {folds}: {words.p_value(test.overall_p)}; {after}."
+
+    @property
+    def verdict(self) -> str:
+        test = self.test
+        leaders = np.flatnonzero(test.mean_ranks == test.mean_ranks.min())
+        first = leaders[0]
+        rank = f"the best mean rank, {test.mean_ranks[first]:.2f}"
+        if len(leaders) > 1:
+            lead = f"{listed(self.names[i] for i in leaders)} share {rank}."
+        else:
+            folds = counted(len(self.semesters), "fold")
+            lead = (
+                f"{self.names[first]} has {rank}, and is first in {test.firsts[first]} of {folds}."
+            )
+        sentences = [lead, self.method]
+        if test.test is not None and test.overall_p < test.level:
+            beaten = [self.names[i] for i in test.order if test.different[first, i]]
+            subject = "They differ" if len(leaders) > 1 else "It differs"
+            sentences.append(f"{subject} significantly from {listed(beaten) or 'no other row'}.")
+        return " ".join(sentences + self.left_out)
+
+    def grid(self) -> Grid:
+        test = self.test
+        first = test.ranks == test.ranks.min(axis=1, keepdims=True)
+        rows = [
+            [
+                Cell(self.names[i]),
+                *(
+                    Cell(number(score), bold=bool(won))
+                    for score, won in zip(self.scores[:, i], first[:, i], strict=True)
+                ),
+                Cell(number(test.mean_ranks[i], ".2f")),
+                Cell(str(test.firsts[i])),
+            ]
+            for i in test.order
+        ]
+        caption = f"{words.with_direction(self.metric)} in each fold. {self.table.context}."
+        header = ["Method", *self.semesters, "Mean rank", "Wins"]
+        return Grid(f"{caption} Bold: the fold's best, with ties.", header, [rows])
+
+    def rank_frame(self) -> pd.DataFrame:
+        ranks = {"name": self.names, "mean_rank": self.test.mean_ranks, "wins": self.test.firsts}
+        keys = self.table.keys | {"metric": self.metric}
+        return pd.DataFrame(keys | ranks | {"folds": len(self.semesters)})
+
+    def pair_frame(self) -> pd.DataFrame:
+        test, wins, different = self.test, self.test.wins, self.test.different
+        return pd.DataFrame(
+            self.table.keys
+            | {
+                "metric": self.metric,
+                "first": self.names[i],
+                "second": self.names[j],
+                "wins": wins[i, j],
+                "ties": len(self.semesters) - wins[i, j] - wins[j, i],
+                "losses": wins[j, i],
+                "test": test.test or f"undefined: {test.why_undefined}",
+                "overall_p": test.overall_p,
+                "p_holm": np.nan if test.p is None else test.p[i, j],
+                "different": None if test.p is None else different[i, j],
+            }
+            for i, j in itertools.combinations(range(len(self.names)), 2)
+        )
+
+
+def standings(table: ScoreTable, metric: str, level: float) -> Standings | None:
+    """None where no row has every score. Nothing is left out without being named."""
+    column = METRICS.index(metric)
+    folds, ranked = table.defined[:, column], table.complete[:, column]
+    if not ranked.any():
+        return None
+    semesters = np.array(table.comparison.semesters, dtype=object)
+    left_out = []
+    if not folds.all():
+        left_out.append(f"Left out, as no row has a score there: {listed(semesters[~folds])}.")
+    for index in np.flatnonzero(~ranked):
+        absent = semesters[folds & np.isnan(table.scores[index, :, column])]
+        name = table.comparison.rows[index].name
+        where = "" if len(absent) == folds.sum() > 1 else f" for {listed(absent)}"
+        left_out.append(f"{name} is left out: it has no score{where}.")
+    scores = table.scores[ranked][:, folds, column].T
+    return Standings(
+        table,
+        metric,
+        [row.name for row in itertools.compress(table.comparison.rows, ranked)],
+        semesters[folds].tolist(),
+        scores,
+        rank_test(scores, lower_is_better=metric in LOWER_IS_BETTER, level=level),
+        left_out,
+    )
