@@ -16,7 +16,14 @@ from halide_cli.diagnostics import Diagnostics
 from halide_cli.errors import InputError
 from halide_cli.methods.base import Device, Method, load_method
 from halide_cli.methods.live import InputWarning, Student
-from halide_cli.methods.model import Model, Population, Provenance, fit_model
+from halide_cli.methods.model import (
+    ALL_SEMESTERS,
+    Model,
+    Population,
+    Provenance,
+    fit_model,
+    named_seed,
+)
 from halide_cli.methods.reading import Table, read_decisions, read_students
 from halide_cli.methods.storage import load_model, save_model
 from halide_cli.settings import Settings, build, read_preset
@@ -134,9 +141,16 @@ def fit(
     config = read_preset("dataset", "table", dataset)
     training = dataset_from_frames(decisions, students, config)
     _report(training.findings)
-    return Policy(
-        fit_model(training, method, quality=ranking, dataset_config=config, **vars(options))
+    model = fit_model(
+        training,
+        method,
+        data=options.data,
+        quality=ranking,
+        dataset_config=config,
+        seed=named_seed(options.seed, ALL_SEMESTERS),
+        device=options.device,
     )
+    return Policy(model)
 
 
 def load(path: Path | str) -> Policy:

@@ -23,6 +23,7 @@ class Evidence:
     probabilities: Array  # [row, action] causal
     n_states: int  # 0 without high-level states
     states: Array | None  # [row] the likeliest high-level state, from the past alone
+    expected_strategies: Array | None  # [row, strategy] the belief from the past alone
     strategies: Array | None  # [row, strategy] the belief once the row's action is seen
     policies: Array | None  # [row, strategy, action]
 
@@ -59,6 +60,7 @@ def gather(
         probabilities=forecast.probabilities,
         n_states=0 if states is None else states.shape[1],
         states=None if states is None else states.argmax(axis=1),
+        expected_strategies=forecast.strategy_belief,
         strategies=strategies,
         policies=policies,
     )

@@ -98,6 +98,7 @@ def _panels(count: int, columns: int, row_height: float, width: float) -> tuple[
     columns = min(columns, count)
     rows = math.ceil(count / columns)
     figure = drawing.new_figure(rows * row_height, width)
+    figure.set_layout_engine("constrained", hspace=0.08, wspace=0.06)
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 

@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from halide_cli.data.log import Log
-from halide_cli.errors import InputError
 from halide_cli.explain import checks, drawing, model_figures, profile_figures, student_figures
 from halide_cli.explain.evidence import Evidence, gather
 from halide_cli.explain.states import StateMap, StateProfile, map_states, profile_states
 from halide_cli.explain.strategies import StrategyProfile, profile_strategies
 from halide_cli.files import atomic, require_free
 from halide_cli.methods.model import Model
+from halide_cli.methods.storage import require_only
 from halide_cli.methods.summary import SMALLEST_GROUP
 from halide_cli.report import text
 from halide_cli.report.style import MUTED, figure_style, inline_figure, save_figure, templates
@@ -45,6 +45,7 @@ class Explanation:
     states: list[StateProfile]
     state_map: StateMap | None
     strategies: list[StrategyProfile]
+    distinctness: checks.Distinctness | None
     gains: checks.Gains | None
     calibration: checks.Calibration
     timeline: Array  # the students drawn
@@ -62,6 +63,7 @@ def explain(model: Model, log: Log, grades: pd.DataFrame | None = None) -> Expla
             states=[] if states is None else profile_states(evidence, states),
             state_map=None if states is None else map_states(evidence, states, rng),
             strategies=profile_strategies(evidence, rng),
+            distinctness=checks.distinctness(evidence),
             gains=checks.gains(evidence),
             calibration=checks.calibration(evidence),
             timeline=student_figures.timeline_students(evidence),
@@ -78,7 +80,10 @@ def write_explanation(
     replace: bool = False,
 ) -> Path:
     """Write `folder`, and return the path of its page."""
-    _check_folder(folder, replace)
+    if replace:
+        require_only(folder, {PAGE, *(f"{name}.pdf" for name in FIGURES)}, "an explanation")
+    else:
+        require_free(folder)
     explanation = explain(model, log, grades)
     with atomic(folder.resolve(), replace=replace) as scratch, figure_style():
         scratch.mkdir()
@@ -132,7 +137,7 @@ def _figures(explanation: Explanation, show_ids: bool) -> Iterator[tuple[str, Fi
         yield "gains", profile_figures.gain_figure(explanation.gains)
     if state_map := explanation.state_map:
         titles = [
-            f"A {path.role} student" + (f": {who(path.student)}" if show_ids else "")
+            f"The {path.role} student" + (f": {who(path.student)}" if show_ids else "")
             for path in state_map.paths
         ]
         yield "state_map", student_figures.map_figure(state_map, titles)
@@ -152,16 +157,3 @@ def _figures(explanation: Explanation, show_ids: bool) -> Iterator[tuple[str, Fi
     curves = sorted(explanation.calibration.curves, key=lambda curve: -curve.predicted.mean())
     curves = sorted(curves[: profile_figures.MOST_ACTIONS], key=lambda curve: curve.action)
     yield "calibration", model_figures.calibration_figure(curves, actions)
-
-
-def _check_folder(folder: Path, replace: bool) -> None:
-    """Replacing removes the whole folder, so it may hold nothing but an earlier explanation."""
-    if not replace or not folder.is_dir():
-        return require_free(folder)
-    ours = {PAGE, ".DS_Store", *(f"{name}.pdf" for name in FIGURES)}
-    if others := sorted(path.name for path in folder.iterdir() if path.name not in ours):
-        raise InputError(
-            f"{folder} holds {others[0]}, which is no part of an explanation, so it is not "
-            "replaced. Choose another folder."
-        )
-    return None

@@ -48,9 +48,9 @@ def strategy_figure(
     """One band for each strategy: its mix of actions, then the features that move it."""
     overall = sum(profile.share * profile.taken for profile in profiles)
     drawn = np.sort(np.argsort(-np.asarray(overall), kind="stable")[:MOST_ACTIONS]).tolist()
-    band = 0.55 + 0.2 * max(len(drawn), DRIVERS)
+    band = 0.7 + 0.2 * max(len(drawn), DRIVERS)
     figure = drawing.new_figure(0.85 + band * len(profiles))
-    grid = figure.add_gridspec(2 * len(profiles), 2, height_ratios=[0.16, band] * len(profiles))
+    grid = figure.add_gridspec(2 * len(profiles), 2, height_ratios=[0.38, band] * len(profiles))
     longest = max((d.effect for profile in profiles for d in profile.drivers), default=0.1)
     for index, profile in enumerate(profiles):
         mix, drivers = (figure.add_subplot(grid[2 * index + 1, column]) for column in (0, 1))

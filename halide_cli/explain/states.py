@@ -10,7 +10,7 @@ from halide_cli.trajectories import Array, Sequences
 
 MARKERS = 5  # for each state
 SMALLEST_CONTRAST = 0.1  # standard deviations
-MAP_POINTS = 1200
+MAP_POINTS = 1000
 PATH_STEPS = 40  # of a student drawn on the map
 _MAP_DIMENSIONS = 50
 
@@ -35,7 +35,7 @@ class StateProfile:
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    role: str  # steady or shifting
+    role: str  # steadiest or most shifting
     student: int
     points: Array  # [step, 2]
     states: Array  # [step]
@@ -110,11 +110,13 @@ def pick_students(sequences: Sequences, states: Array) -> dict[str, int]:
     switches = np.add.reduceat(switched, sequences.starts, dtype=int)
     visits = np.zeros((len(lengths), states.max() + 1), bool)
     visits[sequences.owners[drawn], states[drawn]] = True
-    steady = int(np.lexsort((-lengths, switches, lengths < np.median(lengths)))[0])
+    # Of equally steady students, take one whose states are common.
+    commonness = np.add.reduceat(np.bincount(states)[states], sequences.starts) / sequences.lengths
+    steady = int(np.lexsort((-commonness, -lengths, switches, lengths < np.median(lengths)))[0])
     shifting = int(np.lexsort((switches, -visits.sum(axis=1)))[0])
     if switches[shifting] > switches[steady]:
-        return {"steady": steady, "shifting": shifting}
-    return {"shifting" if switches[steady] else "steady": steady}
+        return {"steadiest": steady, "most shifting": shifting}
+    return {"steadiest": steady}
 
 
 def map_states(evidence: Evidence, states: Array, rng: np.random.Generator) -> StateMap | None:
@@ -135,7 +137,8 @@ def map_states(evidence: Evidence, states: Array, rng: np.random.Generator) -> S
     points = TSNE(
         perplexity=min(30, (len(rows) - 1) / 3),
         init="pca" if values.shape[1] > 1 else "random",
-        max_iter=500,
+        max_iter=400,
+        angle=0.8,  # coarser far-field forces, at half the time
         random_state=0,
     ).fit_transform(values)
     paths = [

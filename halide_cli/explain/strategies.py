@@ -10,7 +10,7 @@ from halide_cli.trajectories import Array, Predictor, Sequences, Trajectories, r
 DRIVERS = 5  # for each strategy
 SMALLEST_EFFECT = 1e-3
 EARLIER_ACTIONS = "(the student's earlier actions)"
-_SHUFFLED_ROWS = 300_000  # over all features
+_SHUFFLED_ROWS = 200_000  # over all features
 _VALUES_AT_ONCE = 5_000_000
 
 

@@ -22,7 +22,7 @@ TIMELINE_STEPS = 60
 def map_figure(state_map: StateMap, labels: Sequence[str]) -> Figure:
     """One panel for each drawn student, so that their paths never cross."""
     panels = len(state_map.paths)
-    figure = drawing.new_figure(4.7, drawing.WIDTH if panels > 1 else 5.6)
+    figure = drawing.new_figure(4.3, drawing.WIDTH if panels > 1 else 5.6)
     colours = [drawing.state_colour(state) for state in state_map.states]
     for axes, path, label in zip(
         figure.subplots(1, panels, squeeze=False)[0], state_map.paths, labels, strict=True

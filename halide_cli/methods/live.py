@@ -213,6 +213,8 @@ class Student:
     def _tidy(self, features: Mapping[str, Any] | None) -> Mapping[str, Any]:
         """The features, with categories spelled as in training."""
         encoder = self._model.encoder
+        if features is not None and not hasattr(features, "items"):
+            raise InputError("Give the features as a dict from column names to values.")
         tidy = {} if features is None else dict(features.items())
         for name, categories in zip(encoder.categorical, encoder.categories, strict=True):
             value = tidy.get(name)

@@ -1,5 +1,6 @@
 """A fitted model: a predictor, with all that turns a user's log into named probabilities."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -31,6 +32,7 @@ from halide_cli.settings import build
 from halide_cli.trajectories import Array, Demonstrations, Predictor, Trajectories, replay
 
 UNSEEN_ACTION_PROBABILITY = 1e-6
+ALL_SEMESTERS = "all semesters"  # names the seed of a fit that is no fold
 
 Population = Literal["e", "e_plus_i"]
 Clock = Literal["step", "number", "datetime"]
@@ -43,7 +45,7 @@ class Provenance:
     method: str
     settings: dict[str, Any]  # the method's
     data: Population
-    seed: str
+    seed: int
     dataset: str
     simulated: bool
     data_hash: str  # of the training semesters alone
@@ -155,7 +157,7 @@ def fit_model(
         method=method.name,
         settings=_plain(asdict(method)),
         data=data,
-        seed=_describe_seed(seed),
+        seed=_users_seed(seed),
         dataset=training.name,
         simulated=training.simulated,
         data_hash=fingerprint(training),
@@ -179,6 +181,11 @@ def fit_model(
         summary=summary,
         predictor=predictor,
     )
+
+
+def named_seed(seed: int, name: str) -> np.random.SeedSequence:
+    """A stream that depends on the run's seed and a name alone, not on what else is run."""
+    return np.random.SeedSequence([seed, int.from_bytes(hashlib.sha256(name.encode()).digest())])
 
 
 def clock_of(log: Log) -> Clock:
@@ -222,10 +229,9 @@ def _likeliest(belief: Array | None, n_rows: int) -> pd.api.extensions.Extension
     return pd.array(belief.argmax(axis=1) + 1, dtype="Int64")
 
 
-def _describe_seed(seed: np.random.SeedSequence | int) -> str:
-    if isinstance(seed, np.random.SeedSequence):
-        return f"{seed.entropy}" + (f" / {list(seed.spawn_key)}" if seed.spawn_key else "")
-    return str(seed)
+def _users_seed(seed: np.random.SeedSequence | int) -> int:
+    entropy: Any = seed.entropy if isinstance(seed, np.random.SeedSequence) else seed
+    return int(entropy[0] if isinstance(entropy, list) else entropy)
 
 
 def _plain(value: Any) -> Any:

@@ -5,6 +5,7 @@ import json
 import pkgutil
 import zipfile
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,24 @@ def save_model(model: Model, path: Path | str, *, replace: bool = False) -> None
     arrays: dict[str, Any] = {}
     tree = flatten(model, arrays)
     document = {"format_version": FORMAT_VERSION, "checksum": digest(tree, arrays), "model": tree}
-    with atomic(Path(path).expanduser(), replace=replace) as folder:
+    path = Path(path).expanduser()
+    if replace:
+        require_only(path, {DESCRIPTION, ARRAYS}, "a model")
+    with atomic(path, replace=replace) as folder:
         folder.mkdir()
         text = json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False)
         (folder / DESCRIPTION).write_text(text + "\n", encoding="utf-8")
         np.savez_compressed(folder / ARRAYS, **arrays)
+
+
+def require_only(folder: Path, names: Collection[str], what: str) -> None:
+    """Replacing removes a whole folder, so refuse one that holds anything but `names`."""
+    held = sorted(path.name for path in folder.glob("*")) if folder.is_dir() else [folder.name]
+    others = [name for name in held if name not in names and name != ".DS_Store"]
+    if others and folder.exists():
+        raise InputError(
+            f"{folder} is not replaced: {others[0]} is no part of {what}. Choose another path."
+        )
 
 
 def load_model(path: Path | str) -> Model:
@@ -56,7 +70,7 @@ def load_model(path: Path | str) -> Model:
     for module in pkgutil.iter_modules(methods.__path__):
         importlib.import_module(f"{methods.__name__}.{module.name}")  # registers built-in kinds
     try:
-        return restore(Model, document["model"], arrays)
+        model = restore(Model, document["model"], arrays)
     except UnknownKind as error:
         raise InputError(
             f"The model {folder} holds a predictor of kind {error.args[0]!r}, which this version "
@@ -65,6 +79,21 @@ def load_model(path: Path | str) -> Model:
         ) from None
     except _UNREADABLE as error:
         raise _damaged(folder, f"it does not have the fields of format {FORMAT_VERSION}") from error
+    try:
+        _try_out(model)
+    except _UNREADABLE as error:
+        raise _damaged(folder, "its parts do not fit together") from error
+    return model
+
+
+def _try_out(model: Model) -> None:
+    """One prediction, so that a faulty model fails here rather than in front of a student."""
+    encoder, predictor = model.encoder, model.predictor
+    empty = dict.fromkeys([*encoder.numeric, *encoder.categorical])
+    states, _ = encoder.encode_step(encoder.start(), empty, 0.0)
+    forecast, _ = predictor.predict(predictor.start(1), states, np.zeros(1))
+    if not np.isfinite(model.widen(forecast.probabilities)).all():
+        raise ValueError("the probabilities are not finite")
 
 
 def _locate(path: Path) -> Path:

@@ -1,0 +1,46 @@
+import sys
+
+import pytest
+
+from halide_cli import cli
+from tests.models.course import course, fit_small
+
+
+@pytest.fixture(scope="session")
+def decisions():
+    return course()[0]
+
+
+@pytest.fixture(scope="session")
+def grades():
+    return course()[1]
+
+
+@pytest.fixture(scope="session")
+def policy(decisions, grades):
+    """HALIDE, trained on the first semester."""
+    return fit_small(
+        "halide", decisions.query("semester == 'S21'"), grades.query("semester == 'S21'")
+    )
+
+
+@pytest.fixture
+def saved(policy, tmp_path):
+    policy.save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.fixture
+def halide(monkeypatch, capsys):
+    """Run the command in this process, and give its exit status and all that it printed."""
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["halide", *map(str, words)])
+        status = 0
+        try:
+            cli.main()
+        except SystemExit as stop:
+            status = stop.code
+        return status, "".join(capsys.readouterr())
+
+    return run
