@@ -7,11 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
+from hydra._internal.config_loader_impl import get_overrides_dirname
 from hydra.core.config_loader import ConfigLoader
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, OverrideType
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError
 
 from halide_cli.errors import InputError
@@ -30,7 +32,7 @@ FIXED_HYDRA_SETTINGS: dict[str, tuple[list[Any], str]] = {
 
 @dataclass(frozen=True)
 class Plan:
-    master: DictConfig  # the first job's settings with the `hydra` node
+    master: DictConfig  # the `hydra` node, beside the first value of every setting
     jobs: list[JobRequest]
     is_sweep: bool
 
@@ -54,6 +56,7 @@ class Composer:
             [*for_hydra, *(_line(axis[0]) for axis in axes.values() if self._shapes(axis[0]))]
         )
         _refuse_unsupported(first)
+        HydraConfig.instance().set_config(first)  # for settings that refer to ${hydra:...}
         named = [f"{key}={value}" for key, value in (first.hydra.sweeper.params or {}).items()]
         axes = {_key(o): self._values(o) for o in self._parser.parse_overrides(named)} | axes
         rows = _experiment_rows(first, axes)
@@ -71,7 +74,23 @@ class Composer:
             for chosen in itertools.product(*axes.values())
         ]
         _refuse_unknown_keys(axes, jobs)
-        return Plan(self._compose([*for_hydra, *jobs[0].overrides]), jobs, is_sweep)
+        return Plan(self._master(first, axes, given), jobs, is_sweep)
+
+    def _master(
+        self, first: DictConfig, axes: Mapping[str, list[Override]], given: list[Override]
+    ) -> DictConfig:
+        """The plain values go in too, since a folder's name may refer to them."""
+        master = copy.deepcopy(first)
+        for axis in axes.values():
+            if not self._shapes(axis[0]):
+                _set(master, axis[0])
+        own = [override for override in given if not override.is_hydra_override()]
+        with read_write(master.hydra):
+            master.hydra.overrides.task = list(map(_line, own))
+            master.hydra.job.override_dirname = get_overrides_dirname(
+                own, **master.hydra.job.config.override_dirname
+            )
+        return master
 
     def _values(self, override: Override) -> list[Override]:
         if not override.is_sweep_override():
@@ -112,9 +131,7 @@ class Composer:
         with open_dict(config):
             config.setdefault("experiment", None)
         return JobRequest(
-            config=cast(
-                dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=False)
-            ),
+            config=cast(dict[str, Any], OmegaConf.to_container(config, resolve=True)),
             overrides=(*of_row, *map(_line, applied)),
             swept={_key(o): o.value() for o in applied if _key(o) in grid},
             grid=grid,

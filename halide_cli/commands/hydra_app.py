@@ -143,9 +143,10 @@ def _compose_or_answer(
         hydra.hydra_help(config_name, parser, argparse.Namespace(overrides=[]))
     elif flags.info:
         hydra.show_info(flags.info, config_name, flags.overrides)
-    elif flags.cfg == "job" and plan.is_sweep and not flags.package:
+    elif flags.cfg == "job" and not flags.package:
         for job in plan.jobs:
-            print(f"--- # {' '.join(job.overrides)}\n{OmegaConf.to_yaml(job.config)}", end="")
+            heading = f"--- # {' '.join(job.overrides)}\n" if plan.is_sweep else ""
+            print(heading + OmegaConf.to_yaml(job.config), end="")
     elif flags.cfg:
         hydra.show_cfg(config_name, flags.overrides, flags.cfg, flags.package, flags.resolve)
     else:

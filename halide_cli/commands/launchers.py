@@ -31,7 +31,7 @@ def uses_launcher(app: App) -> bool:
 def launch(app: App, folders: Mapping[Job, Path], sweep: Path, console: Console) -> None:
     """Run the jobs and wait for them. Each leaves its results or its error in its folder."""
     master = copy.deepcopy(app.plan.master)
-    with read_write(master):
+    with read_write(master.hydra):
         master.hydra.mode = RunMode.MULTIRUN
         master.hydra.sweep.dir = str(sweep.resolve())
     task = _RemoteTask([(job.request, job.record, path.resolve()) for job, path in folders.items()])

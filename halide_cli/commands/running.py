@@ -60,14 +60,18 @@ def run_sweep(app: App) -> bool:
             if not store.reuse(folder, job, sweep.parent if is_new else None)
         }
         console.print(_workload(len(app.plan.jobs), len(jobs), len(missing), sweep))
-        if missing and uses_launcher(app):
-            launch(app, missing, sweep, console)
-        elif missing:
-            with display.FitProgress(console, list(missing), lists_jobs=True) as progress:
-                run_jobs(missing, sources, progress)
+        try:
+            if missing and uses_launcher(app):
+                launch(app, missing, sweep, console)
+            elif missing:
+                with display.FitProgress(console, list(missing), lists_jobs=True) as progress:
+                    run_jobs(missing, sources, progress)
+        except KeyboardInterrupt:
+            console.print("Finished jobs are kept. Repeat the command to run the rest.")
+            raise
         problems = {job: problem for job in jobs if (problem := _problem(folders[job], job))}
         if len(problems) < len(jobs):
-            _report([f for f in folders.values() if (f / RECORD_FILE).exists()], sweep, console)
+            _report([f for f in folders.values() if (f / RECORD_FILE).exists()], sweep)
     finished = len(jobs) - len(problems)
     console.print(
         f"{finished} of {counted(len(jobs), 'job')} finished, "
@@ -112,8 +116,8 @@ def _problem(folder: Path, job: Job) -> str | None:
     return f"{read_record(folder).error}\n    See {folder / ERROR_FILE}"
 
 
-def _report(folders: list[Path], sweep: Path, console: Console) -> None:
+def _report(folders: list[Path], sweep: Path) -> None:
     from halide_cli.commands.report import print_report
     from halide_cli.report.build import write_report
 
-    print_report(write_report(folders, sweep / REPORT_FOLDER), console)
+    print_report(write_report(folders, sweep / REPORT_FOLDER), Console())

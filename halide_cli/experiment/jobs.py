@@ -1,5 +1,6 @@
 """Check every job of a run or a sweep, and read its data, before any of them is fitted."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -156,7 +157,8 @@ def _job(request: JobRequest, recipe: Recipe, source: Source) -> Job:
         "custom code": provenance.custom_code_fingerprint(type(recipe.method)),
         "dataset": asdict(source.record),
         "reading": reading_config(recipe.dataset_config),
-        "method": [request.config["method"]["_target_"], asdict(recipe.method)],
+        # alpha=1 and alpha=1.0 are one setting.
+        "method": json.loads(json.dumps(request.config["method"]), parse_int=float),
         "quality": asdict(recipe.quality),
         "run": [settings.data, settings.seed, settings.device, validated],
         "folds": [asdict(fold) for fold in folds],

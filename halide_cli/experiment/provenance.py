@@ -10,8 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import halide_cli
-
+PACKAGE = Path(__file__).resolve().parents[1]
 NUMERICAL_LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")
 
 
@@ -29,7 +28,7 @@ def versions() -> dict[str, str]:
 def code_fingerprint() -> str:
     """Of halide's own source, and the versions of the libraries that compute its results."""
     libraries = {name: versions()[name] for name in NUMERICAL_LIBRARIES}
-    return digest([_hash_tree(Path(halide_cli.__file__).parent), libraries])
+    return digest([_hash_tree(PACKAGE), libraries])
 
 
 def custom_code_fingerprint(kind: type) -> str:
