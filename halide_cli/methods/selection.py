@@ -69,8 +69,8 @@ def start_segmentation(
 
     def score(pair: tuple[int, int]) -> float:
         learner = start(*pair)
-        learner.fit(np.ones(data.n_rows))
-        return bic(learner.ticc, learner.sample)
+        switch_costs = frame.switch_costs(learner.sample, 1.0)
+        return bic(learner.ticc, pair[0], learner.sample, switch_costs)
 
     pairs = [(count, size) for count in counts for size in windows]
     count, size = min(pairs, key=score) if len(pairs) > 1 else pairs[0]

@@ -1,28 +1,30 @@
-"""The Bayesian information criterion of a TICC fit."""
+"""The Bayesian information criterion for Q and omega."""
 
 import numpy as np
 from scipy.special import xlogy
 
 from halide_cli.segmentation.ticc import Ticc
-from halide_cli.trajectories import Sequences
+from halide_cli.trajectories import Array, Sequences
 
 
-def bic(ticc: Ticc, sequences: Sequences) -> float:
+def bic(start: Ticc, n_asked: int, sequences: Sequences, switch_costs: Array) -> float:
     """-2 log-likelihood + free parameters * log(rows). Lower is better.
 
-    The likelihood is that of each state given the rest of its window, times that of the labels
-    as a Markov chain. It counts every state once whatever the window, so windows can be compared.
+    Eq. 2's likelihood cannot be compared across the grid: it counts each state omega times, and
+    rewards a spare cluster for catching the windows that straddle a cut. So the clustering is
+    refitted to the likelihood of each state given the rest of its window, which does neither.
+    The labels count as a Markov chain.
     """
-    windows, gaussians, labels = ticc.windows, ticc.gaussians, ticc.labels
-    size, n_clusters = windows.size, len(gaussians.means)
-    costs = gaussians.costs(windows) - gaussians.context_costs(windows)
-
+    ticc = Ticc(start.windows, start.labels, start.settings, conditional=True)
+    ticc.run(switch_costs, ticc.settings.max_rounds, sparse=False)
+    labels, n_clusters = ticc.labels, len(ticc.gaussians.means)
     moves = np.zeros((n_clusters + 1, n_clusters))  # the last row counts first states
     np.add.at(moves, (np.where(sequences.steps > 0, np.roll(labels, 1), -1), labels), 1)
     chain = xlogy(moves, moves / np.maximum(moves.sum(axis=1, keepdims=True), 1)).sum()
-    log_likelihood = chain - costs[np.arange(len(labels)), labels].sum()
+    log_likelihood = chain - ticc.costs()[np.arange(len(labels)), labels].sum()
 
-    # A block-Toeplitz matrix is fixed by the upper triangle of its first block row.
-    tied = np.count_nonzero(np.triu(gaussians.precisions[:, :size]))
-    n_parameters = gaussians.means.size + tied + (n_clusters + 1) * (n_clusters - 1)
+    size, window = ticc.windows.size, ticc.windows.window
+    toeplitz_entries = size * (size + 1) // 2 + (window - 1) * size**2
+    # Dropped clusters are paid for too, so that the smaller Q wins where both end alike.
+    n_parameters = n_asked * (size + toeplitz_entries) + n_asked**2 - 1
     return float(-2 * log_likelihood + n_parameters * np.log(len(labels)))

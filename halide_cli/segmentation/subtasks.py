@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from halide_cli.diagnostics import Diagnostics, Loop
+from halide_cli.segmentation.gaussians import Gaussians
+from halide_cli.segmentation.windows import Projection, Windows
 from halide_cli.settings import Count, Positive, Settings, Share
 from halide_cli.trajectories import Array, Trajectories
 
@@ -23,48 +25,22 @@ class SubtaskSettings(Settings):
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussians:
-    means: Array  # [cluster, dimension]
-    whiteners: Array  # [cluster, dimension, dimension] inverse Cholesky factors, transposed
-    offsets: Array  # [cluster] log weight - log det / 2
-
-    @classmethod
-    def of(cls, weights: Array, means: Array, covariances: Array) -> "Gaussians":
-        factors = np.linalg.cholesky(covariances)
-        half_log_det = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
-        return cls(means, np.linalg.inv(factors).mT.copy(), np.log(weights) - half_log_det)
-
-    def scores(self, points: Array) -> Array:
-        """log p(cluster, point) up to a constant. [row, dimension] -> [row, cluster]"""
-        distances = [
-            np.square((points - mean) @ whitener).sum(axis=1)
-            for mean, whitener in zip(self.means, self.whiteners, strict=True)
-        ]
-        return self.offsets - np.stack(distances, axis=1) / 2
-
-
-@dataclass(frozen=True, eq=False)
 class Subtasks:
-    projection: Array  # [feature, component] whitened principal components
-    pairs: Gaussians  # of (previous, current) components
-    firsts: Gaussians  # the marginal of the current ones, for a step with none before it
+    projection: Projection
+    clusters: Gaussians  # of windows of two projected states
+    weights: Array  # [cluster]
 
     @property
     def n_clusters(self) -> int:
-        return len(self.pairs.means)
+        return len(self.weights)
 
-    def scores(self, previous: Array, current: Array, first: Array) -> Array:
-        """[row, component] twice, and a mask [row] of first steps -> [row, cluster]"""
-        scores = self.pairs.scores(np.concatenate([previous, current], axis=1))
-        if first.any():
-            scores[first] = self.firsts.scores(current[first])
-        return scores
+    def scores(self, pairs: Windows) -> Array:
+        """log p(cluster, pair); a first step is scored by its marginal. [row, cluster]"""
+        return np.log(self.weights) - self.clusters.costs(pairs)
 
     def labels(self, data: Trajectories) -> Array:
         """Each row's likeliest cluster, which depends on no later row. [row]"""
-        blocks = np.array_split(data.states, 1 + data.n_rows // 8192)  # bounds the float64 copy
-        points = np.concatenate([block @ self.projection for block in blocks])
-        return self.scores(np.roll(points, 1, axis=0), points, data.steps == 0).argmax(axis=1)
+        return self.scores(_pairs(data, self.projection)).argmax(axis=1)
 
 
 def find_subtasks(
@@ -76,9 +52,10 @@ def find_subtasks(
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import BayesianGaussianMixture
 
-    rows = rng.permutation(np.flatnonzero(data.steps > 0))[: settings.max_rows]
-    projection = _whitened_components(data.states[rows].astype(float), settings.dims)
-    pairs = np.hstack([data.states[rows - 1] @ projection, data.states[rows] @ projection])
+    sample = rng.permutation(data.n_rows)[: settings.max_rows]
+    projection = Projection.fit(data.states[sample], settings.dims)
+    windows = _pairs(data, projection)
+    pairs = windows.values[rng.permutation(np.flatnonzero(windows.full))[: settings.max_rows]]
     n_dims = pairs.shape[1]
     # A covariance needs more rows than dimensions, and k-means needs distinct starting points.
     most = min(settings.max_clusters, len(np.unique(pairs, axis=0)), len(pairs) // (n_dims + 1))
@@ -103,18 +80,11 @@ def find_subtasks(
         covariances = mixture.covariances_[kept]
     else:
         diagnostics.note("There are too few consecutive decisions to tell sub-tasks apart.")
-    now = slice(n_dims // 2, None)
     return Subtasks(
-        projection,
-        Gaussians.of(weights, means, covariances),
-        Gaussians.of(weights, means[:, now], covariances[:, now, now]),
+        projection, Gaussians(means, np.linalg.inv(covariances)), weights / weights.sum()
     )
 
 
-def _whitened_components(states: Array, most: int) -> Array:
-    """[feature, component]; directions without variance are left out."""
-    if len(states) < 2:
-        return np.zeros((states.shape[1], 1))
-    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(states.T)))
-    count = int(np.clip((variances > 1e-6).sum(), 1, most))
-    return directions[:, -count:] / np.sqrt(np.maximum(variances[-count:], 1e-6))
+def _pairs(data: Trajectories, projection: Projection) -> Windows:
+    blocks = np.array_split(data.states, 1 + data.n_rows // 8192)  # bounds the float64 copy
+    return Windows.over(np.concatenate([projection.apply(block) for block in blocks]), data, 2)

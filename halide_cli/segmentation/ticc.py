@@ -43,7 +43,10 @@ class Ticc:
     gaussians: Gaussians
     survivors: Array  # each cluster's number when the latest `run` began
 
-    def __init__(self, windows: Windows, labels: Array, settings: TiccSettings) -> None:
+    def __init__(
+        self, windows: Windows, labels: Array, settings: TiccSettings, *, conditional: bool = False
+    ) -> None:
+        self._conditional = conditional
         self.windows, self.labels, self.settings = windows, labels, settings
         self.objective = np.inf
         self.lasso: ToeplitzLasso | None = None
@@ -76,7 +79,7 @@ class Ticc:
         trace = []
         for _ in range(max_rounds):
             self._estimate(sparse)
-            costs = self.gaussians.costs(self.windows)
+            costs = self.costs()
             labels = viterbi(costs, switch_costs)
             moved, self.labels = np.mean(labels != self.labels), labels
             self.objective = objective(
@@ -86,6 +89,11 @@ class Ticc:
             if moved <= self.settings.tolerance and (self.lasso_converged or not sparse):
                 return Loop(True, "Eq. 2's objective per decision", trace)
         return Loop(False, "Eq. 2's objective per decision", trace)
+
+    def costs(self) -> Array:
+        """-log-likelihood of each window or, if conditional, of its newest state. [row, cluster]"""
+        costs = self.gaussians.costs(self.windows)
+        return costs - self.gaussians.context_costs(self.windows) if self._conditional else costs
 
     def _estimate(self, sparse: bool) -> None:
         settings, window = self.settings, self.windows.window

@@ -1,0 +1,115 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import cross_entropy, elu
+
+from halide_cli.methods.base import load_method
+from halide_cli.policies.langevin import Chains
+from halide_cli.policies.mixture import Segments, predictive_log_likelihoods, responsibilities
+from halide_cli.policies.network import Networks
+from halide_cli.policies.stack import Stack
+from halide_cli.policies.trainer import EdmTrainer, edm_gradient
+
+CPU = torch.device("cpu")
+SETTINGS = load_method("edm")
+
+
+@pytest.fixture
+def networks():
+    rng = np.random.default_rng(0)
+    shapes = [(5, 8), (8, 8), (8, 3)]
+    return Networks(
+        [rng.normal(0, 0.5, (2, *shape)).astype(np.float32) for shape in shapes],
+        [rng.normal(0, 0.5, (2, 1, shape[1])).astype(np.float32) for shape in shapes],
+    )
+
+
+def parameters(networks):
+    return [torch.tensor(a, requires_grad=True) for a in (*networks.weights, *networks.biases)]
+
+
+def plain_logits(tensors, inputs):
+    w1, w2, w3, b1, b2, b3 = tensors
+    return elu(elu(inputs @ w1 + b1) @ w2 + b2) @ w3 + b3
+
+
+def random_inputs(*shape):
+    return torch.tensor(np.random.default_rng(1).normal(size=shape), dtype=torch.float32)
+
+
+def test_numpy_networks_equal_torchs(networks):
+    inputs = random_inputs(1500, 5)
+    expected = plain_logits(parameters(networks), inputs).log_softmax(-1).detach().swapaxes(0, 1)
+    np.testing.assert_allclose(networks.log_probabilities(inputs.numpy()), expected, atol=1e-5)
+
+
+def test_updates_equal_autograd_with_adamw(networks):
+    energy_weight = 0.7
+    inputs = random_inputs(2, 10, 5)  # 6 data rows, then 4 samples
+    actions = torch.tensor([[0, 1, 2, 2, 1, 0], [1, 1, 0, 2, 2, 2]])
+    stack, tensors = Stack(networks, SETTINGS, 1000, CPU), parameters(networks)
+    groups = [
+        {"params": tensors[:3], "weight_decay": SETTINGS.weight_decay / 1000},
+        {"params": tensors[3:], "weight_decay": 0},
+    ]
+    optimiser = torch.optim.AdamW(groups, lr=SETTINGS.learning_rate)
+    for _ in range(3):
+        logits = plain_logits(tensors, inputs)
+        gap = logits[:, 6:].logsumexp(-1).mean(1) - logits[:, :6].logsumexp(-1).mean(1)
+        loss = sum(map(cross_entropy, logits[:, :6], actions)) + energy_weight * sum(gap + gap**2)
+        optimiser.zero_grad()
+        loss.backward()
+        first, second, ours = stack.forward(inputs)
+        stack.backward(inputs, first, second, edm_gradient(ours, actions, energy_weight))
+        gradients = stack.weight_gradients + stack.bias_gradients
+        for found, tensor in zip(gradients, tensors, strict=True):
+            torch.testing.assert_close(found, tensor.grad, atol=1e-4, rtol=1e-4)
+        optimiser.step()
+        stack.step()
+    for found, tensor in zip(stack.weights + stack.biases, tensors, strict=True):
+        torch.testing.assert_close(found, tensor.detach(), atol=1e-5, rtol=1e-4)
+
+
+def test_chains_follow_the_energys_gradient_and_persist(networks):
+    settings = replace(SETTINGS.langevin, noise=0.0, restart_rate=0.0, chains=7, buffer=7)
+    chains, start = Chains(settings, np.random.default_rng(0), CPU), random_inputs(2, 7, 5)
+    expected = start.clone().requires_grad_()
+    for _ in range(2):
+        for _ in range(settings.steps):
+            density = plain_logits(parameters(networks), expected).logsumexp(-1).sum()
+            expected = expected + settings.step_size * torch.autograd.grad(density, expected)[0]
+        found = chains.sample(Stack(networks, SETTINGS, 1000, CPU), start)
+        torch.testing.assert_close(found, expected.detach())
+
+
+@pytest.mark.parametrize(("source", "spread"), [("data", 0.0), ("noise", 3**-0.5)])
+def test_chains_restart_and_diffuse(networks, source, spread):
+    settings = replace(
+        SETTINGS.langevin, step_size=1e-9, noise=0.1, steps=4, restart_rate=1.0, restart_from=source
+    )
+    chains = Chains(settings, np.random.default_rng(0), CPU)
+    samples = chains.sample(Stack(networks, SETTINGS, 1000, CPU), torch.zeros(2, 2000, 5))
+    assert samples.std() == pytest.approx(np.hypot(spread, 0.2), rel=0.03)
+
+
+def test_each_policy_learns_its_own_weighted_rows():
+    rng = np.random.default_rng(0)
+    start = Networks.initial(2, 8, 2, rng).take(np.zeros(2, int))
+    states, actions = np.zeros((2, 2), np.float32), np.array([0, 1])
+    trainer = EdmTrainer(start, states, actions, SETTINGS, rng, "cpu")
+    trained = trainer.train(np.array([[9.0, 1.0], [1.0, 3.0]]), 800)
+    found = np.exp(trained.log_probabilities(states[:1]))[0, :, 0]
+    np.testing.assert_allclose(found, [0.9, 0.25], atol=0.04)
+
+
+def test_the_e_step_and_the_predictive_likelihood_follow_bayes_rule():
+    likelihoods = np.array([[0.9, 0.2], [0.5, 0.4], [0.1, 0.6]])
+    segments, priors = Segments(np.array([2, 1]), np.array([0, 0]), 1), np.array([0.25, 0.75])
+    joint = priors * np.array([likelihoods[0] * likelihoods[1], likelihoods[2]])
+    shares = responsibilities(np.log(likelihoods), segments, priors)
+    np.testing.assert_allclose(shares, joint / joint.sum(axis=1, keepdims=True))
+    first = priors @ likelihoods[0]
+    found = predictive_log_likelihoods(np.log(likelihoods), segments, priors[None])
+    np.testing.assert_allclose(np.exp(found), [first, joint[0].sum() / first, joint[1].sum()])
