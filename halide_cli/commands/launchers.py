@@ -48,11 +48,11 @@ def launch(app: App, folders: Mapping[Job, Path], sweep: Path, console: Console)
     )
     if not isinstance(failure, Failure):
         return
+    message = f"The {name} launcher stopped: {failure.message.strip().splitlines()[0]}"
     # A launcher gives up at the first job that it loses, while others may still be running.
     for job, folder in folders.items():
         with store.locked(folder, wait=True):
-            if not store.is_done(folder, job) and not store.has_failed(folder):
-                message = f"The {name} launcher stopped: {failure.message.strip().splitlines()[0]}"
+            if store.status_of(folder) != "failed":
                 store.write_failure(folder, job.record, message, failure.details)
 
 

@@ -21,9 +21,8 @@ PATH_KEYS = (
     "hydra.launcher.submitit_folder",
 )
 # Values that are names, even where they look like numbers: 007, 2024_01, 2021.10.
-NAME_KEYS = (
-    "dataset.name",
-    "dataset.columns.*",
+NAME_KEYS = ("dataset.name", "dataset.columns.*")
+NAME_LIST_KEYS = (
     "dataset.features",
     "dataset.exclude",
     "dataset.categorical",
@@ -66,6 +65,8 @@ def _normalise(argument: str, multirun: bool) -> str:
     if value and not _EXPLICIT.fullmatch(value):
         if name in PATH_KEYS:
             value = _paths(value, may_sweep=multirun and name.startswith("dataset."))
+        elif name in NAME_LIST_KEYS and value.startswith("[") == value.endswith("]"):
+            value = _names(value if value.startswith("[") else f"[{value}]", may_sweep=False)
         elif any(fnmatchcase(name, pattern) for pattern in NAME_KEYS) or _needs_quotes(value):
             value = _names(value, may_sweep=multirun)
     normal = f"{key}{equals}{value}"

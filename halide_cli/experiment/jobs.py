@@ -38,8 +38,8 @@ class Job:
     @property
     def name(self) -> str:
         swept = {key: value for key, value in self.record.swept.items() if key not in NOT_TUNED}
-        settings = {"method": self.record.method, "data": self.record.data}
-        settings |= swept | {"seed": self.record.seed}
+        record = self.record
+        settings = {"method": record.method, "data": record.data, **swept, "seed": record.seed}
         return " ".join(f"{key}={value}" for key, value in settings.items())
 
     @property

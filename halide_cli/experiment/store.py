@@ -20,6 +20,7 @@ from halide_cli.evaluation.record import (
     RECORD_FILE,
     VALIDATION_FILE,
     RunRecord,
+    Status,
     read_record,
     write_record,
 )
@@ -136,10 +137,12 @@ def write_settings(folder: Path, config: Mapping[str, Any], overrides: Sequence[
 
 
 def write_failure(folder: Path, record: RunRecord, message: str, details: str) -> None:
+    if status_of(folder) == "finished":
+        return  # by another submission of this job, or just before an interruption
     with atomic(folder / ERROR_FILE, replace=True) as scratch:
         scratch.write_text(f"{message}\n\n{details}", encoding="utf-8")
     write_record(replace(record, status="failed", error=message), folder)
 
 
-def has_failed(folder: Path) -> bool:
-    return (folder / RECORD_FILE).exists() and read_record(folder).status == "failed"
+def status_of(folder: Path) -> Status | None:
+    return read_record(folder).status if (folder / RECORD_FILE).exists() else None

@@ -34,6 +34,7 @@ def test_any_path_reaches_the_settings_as_typed(name):
         ("dataset.semesters=[007,2021.10, Été 2024,'a,b']", ["007", "2021.10", "Été 2024", "a,b"]),
         ("dataset.exclude=[10^n,hint_*,KC(Default)]", ["10^n", "hint_*", "KC(Default)"]),
         ("dataset.exclude=[]", []),
+        ("test_semesters=S24,07", ["S24", "07"]),
         ("dataset.format.students.sheet=Résumé (2)", "Résumé (2)"),
         ("quality.pretest_cuts=[0.5,0.8]", [0.5, 0.8]),
     ],

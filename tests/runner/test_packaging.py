@@ -1,4 +1,5 @@
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -57,3 +58,9 @@ def test_every_dependency_is_pinned_within_its_range():
         needed = Requirement(line)
         if needed.name != project["name"]:
             assert pins[canonicalize_name(needed.name)] in needed.specifier
+
+
+def test_the_configuration_page_lists_today_s_keys():
+    script = runpy.run_path(str(CHECKOUT / "scripts" / "document_settings.py"))
+    written = script["PAGE"].read_text(encoding="utf-8")
+    assert written == script["page"](), "Run `python scripts/document_settings.py`."
