@@ -6,5 +6,5 @@ defaults:
 _target_: halide_cli.methods.mil.Mil
 name: mil
 intentions: 3
-information_weight: 0.3  # of the mutual information between intention and action
+information_weight: 0.03  # of the mutual information between intention and action
 patience: 10           # two networks that chase each other improve less steadily than one

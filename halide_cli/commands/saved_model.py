@@ -85,10 +85,12 @@ def open_inputs(arguments: argparse.Namespace) -> tuple["Model", "Log"]:
 
 def check_output(output: Path, inputs: list[Path | None], *, overwrite: bool) -> None:
     """Refuse before any work. Even --overwrite never touches an input."""
-    target = output.resolve()
+    from halide_cli.methods.storage import ARRAYS, DESCRIPTION
+
+    if output.name in (DESCRIPTION, ARRAYS) and output.exists():
+        raise InputError(f"--output {output} would replace part of a model. Choose another path.")
     for source in filter(None, inputs):
-        inside_model = source.is_dir() and source.resolve() == target.parent and target.exists()
-        if source.resolve().is_relative_to(target) or inside_model:
+        if source.resolve().is_relative_to(output.resolve()):
             raise InputError(f"--output {output} would replace {source}. Choose another path.")
     if not overwrite and (output.is_file() or (output.is_dir() and any(output.iterdir()))):
         raise InputError(f"{output} already exists. Choose another path, or add --overwrite.")

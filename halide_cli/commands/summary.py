@@ -25,7 +25,6 @@ from halide_cli.segmentation.windows import projected_size
 from halide_cli.settings import build
 from halide_cli.trajectories import Array
 
-_ACTIONS_ACROSS = 6  # more actions than this get a table of their own
 _NAMES_SHOWN = 40
 _ENCODER_ROWS = 50_000
 
@@ -67,6 +66,8 @@ def print_report(config: dict[str, Any], console: Console) -> None:
     [job], warnings = prepare([JobRequest(config)], sources)
     semester = dataset.log.keys["semester"]
     for fold in job.folds:
+        first, *later = fold.training
+        training = f"{first} to {later[-1]}" if len(later) > 3 else ", ".join(fold.training)
         tested, trained = (
             int((semester == fold.test).sum()),
             int(semester.isin(fold.training).sum()),
@@ -74,7 +75,7 @@ def print_report(config: dict[str, Any], console: Console) -> None:
         _say(
             console,
             f"test {fold.test} ({counted(tested, 'student')}), "
-            f"train on {', '.join(fold.training)} ({counted(trained, 'student')})",
+            f"train on {training} ({counted(trained, 'student')})",
         )
     _print_findings((Finding("warning", warning) for warning in warnings), console)
 
@@ -162,12 +163,17 @@ def _print_semesters(dataset: Dataset, config: Mapping[str, Any], console: Conso
     sizes = [[f"{count:,}" for count in row] for row in totals]
     shares = [_shares(row) for row in counts]
     header = ["semester", "students", "experts", "decisions"]
-    if len(actions) <= _ACTIONS_ACROSS:
+    names = [*header, *actions, max(semesters, key=len)]
+    if sum(max(len(name), 6) + 3 for name in names) - len(header[0]) <= console.width:
         cells = [[*size, *share] for size, share in zip(sizes, shares, strict=True)]
         _print_table([*header, *actions], semesters, cells, console)
     else:
         _print_table(header, semesters, sizes, console)
-        _print_table(["action", *semesters], actions, zip(*shares, strict=True), console)
+        across = max(1, (console.width - max(map(len, actions)) - 9) // (len(names[-1]) + 7))
+        for start in range(0, len(semesters), across):
+            part = slice(start, start + across)
+            by_action = zip(*shares[part], strict=True)
+            _print_table(["action", *semesters[part]], actions, by_action, console)
     fold = f"In the fold that tests {semesters[-1]}" if len(semesters) > 1 else "Here"
     _say(console, f"{fold}, {rankings[-1].rule}.")
 

@@ -155,7 +155,8 @@ def _final_grades(
         if blank.any():
             findings.note(
                 f"{grades['expert'].table.column('expert').place}: blank for "
-                f"{counted(int(blank.sum()), 'student')}, taken as no: {name_students(keys[blank])}."
+                f"{counted(int(blank.sum()), 'student')}, taken as no: "
+                f"{name_students(keys[blank])}."
             )
         final["expert"] = final["expert"] == 1
     return final

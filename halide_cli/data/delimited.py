@@ -74,7 +74,7 @@ def read_delimited(
 def _detect_encoding(path: Path, key: str, findings: Findings) -> str:
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES) + file.readline(_HEAD_CHARACTERS)
-    wide = b"\0" in sample[:100]
+    wide = sample[:100].count(0) > 10  # UTF-16 and UTF-32 pad ASCII with zeros
     sample = sample[:_SAMPLE_BYTES] if wide else sample  # cut between two characters
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
     match = min(matches, key=lambda match: (match.encoding == "utf_8") == wide, default=None)

@@ -23,7 +23,7 @@ from halide_cli.data.sheet import Column
 from halide_cli.data.times import DATE_LIKE
 
 _MANY = 10  # distinct values, beyond which numbers are no longer codes
-_WITH_UNIT = r"^[$€£]\s?-?\d[\d.,]*$|^-?\d[\d.,]*\s?(?:[$€£]|[A-Za-z]{1,7})$|^\d+[:/]\d+$"
+_WITH_UNIT = r"^[$€£]\s?-?\d[\d.,]*$|^-?\d[\d.,]*\s?(?:[$€£]|[A-Za-z]{1,7})$|^\d+[:/]\d+$|^\(\d+\)$"
 
 
 def read_categories(column: Column, reader: NumberReader) -> pd.Categorical:
@@ -88,7 +88,8 @@ def _mostly_numbers(column: Column, numbers: Numbers) -> bool:
     if len(values) >= numbers.words.sum():
         return True
     n_words = pc.count_distinct(column.text.filter(numbers.words)).as_py()
-    return bool(len(np.unique(values)) > max(_MANY, 2 * n_words))
+    measured = (values % 1).any()
+    return bool(len(np.unique(values)) > max(_MANY, 0 if measured else 2 * n_words))
 
 
 def _check_categories(
@@ -101,13 +102,13 @@ def _check_categories(
         excess = limits.over("categories", len(names), limits.MAX_CATEGORIES, exclude)
         findings.refuse(f"{column.place} ({examples}): {excess}")
         return
-    if len(names) > max(2 * _MANY, len(labels) / 2):
-        findings.warn(f"{column.place}: nearly every row has its own value ({examples}). {exclude}")
-    elif not declared and len(names) > _MANY and names.str.contains(_WITH_UNIT).mean() > 0.9:
+    if not declared and len(names) > _MANY and names.str.contains(_WITH_UNIT).mean() > 0.5:
         findings.warn(
             f"{column.place}: read as categories ({examples}). If these are amounts, write them "
-            "as plain numbers."
+            "as plain numbers, with no unit."
         )
+    elif len(names) > max(2 * _MANY, len(labels) / 2):
+        findings.warn(f"{column.place}: nearly every row has its own value ({examples}). {exclude}")
     if groups := lookalikes(labels):
         findings.warn(
             f"{column.place}: {describe_lookalikes(groups)} differ only in case or spaces, and "

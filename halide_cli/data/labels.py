@@ -30,7 +30,7 @@ def read_labels(column: Column, missing: Collection[str]) -> pd.Categorical:
         spellings = pc.replace_substring_regex(spellings, _WRAPPED, r"\1")
     names = pd.Series(as_text(spellings), dtype="str")
     if not names.str.isascii().all():
-        names = names.str.normalize("NFC")
+        names = names.str.normalize("NFC").str.replace("[\u00a0\u202f]", " ", regex=True)
     names = names.str.replace(r"\r\n?", "\n", regex=True)
     codes, categories = pd.factorize(names.mask(names.isin(list(missing))), sort=True)
     indices = np.asarray(encoded.indices.cast(pa.int64()).fill_null(-1))

@@ -30,6 +30,8 @@ _OPEN = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # a decimal, or a thousand
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,' ])(?:\d{2,3}\2)*\d{3})(?:(?!\2)([.,])(\d*))?", re.A)
 _DURATION = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)", re.A)
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019\u00a0\u202f\u2009", "--'   ")
+_TYPOGRAPHY |= {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # full-width forms
+_ACCOUNTING = re.compile(r"^\((\d+[.,][\d.,]+)\)$|^(\d+[.,][\d.,]+)-$")  # (1.50) and 1.50-
 _PROBE = 200  # cells that are tried before a whole column is
 _EVIDENCE_ROWS = 10_000
 
@@ -208,7 +210,7 @@ def _respell(cell: str, words: dict[str, float], absent: set[str]) -> tuple[str 
         hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups())
         return f"{round((hours * 3600 + minutes * 60 + seconds) * 1e6)}e-6", False, ""
     percent = text.endswith("%")
-    text = text.removesuffix("%").rstrip()
+    text = _ACCOUNTING.sub(r"-\1\2", text.removesuffix("%").rstrip())
     if re.match(_PLAIN, text, re.A):
         return text, percent, ""
     if grouped := _GROUPED.fullmatch(text):

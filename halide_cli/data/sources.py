@@ -94,7 +94,7 @@ def read_log(
 
 
 def read_grades(students: Source, config: Mapping[str, Any], log: Log) -> pd.DataFrame:
-    """Grades aligned with `log.keys`, NaN where a student has none. The log itself may hold them."""
+    """Grades aligned with `log.keys`, NaN where a student has none. `students` may be a log."""
     settings, findings = table_settings(config), Findings()
     with _enough_memory(), findings.gathering():
         table = open_students(students, settings, findings)

@@ -5,22 +5,14 @@ from itertools import combinations
 
 import numpy as np
 
-from halide_cli.data.quality import returns
 from halide_cli.evaluation.metrics import SMALLEST_PROBABILITY, score
 from halide_cli.explain.evidence import Evidence
-from halide_cli.methods.summary import Gain, gains_by_strategy
+from halide_cli.methods.summary import Gains, summarise_gains
 from halide_cli.trajectories import Array
 
 CALIBRATION_BINS = 10
 SLIGHT_GAIN = 0.01  # of the log loss
 _ROWS_PER_BIN = 30  # at least
-
-
-@dataclass(frozen=True)
-class Gains:
-    measure: str
-    of_training: bool  # kept in the model, rather than computed from the grades given
-    groups: tuple[Gain, ...]  # [strategy]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,19 +46,13 @@ class Distinctness:
 
 
 def gains(evidence: Evidence) -> Gains | None:
-    model, grades = evidence.model, evidence.grades
+    """From the grades given or, without any, those that the model keeps of its training."""
     if evidence.strategies is None:
         return None
-    if grades is not None:
-        use = np.add.reduceat(evidence.strategies, evidence.log.starts)
-        return Gains(_measure("pretest" in grades), False, gains_by_strategy(use, returns(grades)))
-    if model.summary.gains is None:
-        return None
-    return Gains(_measure(bool(model.ranking.pretest_cuts)), True, model.summary.gains)
-
-
-def _measure(tested: bool) -> str:
-    return "normalised learning gain" if tested else "quality"
+    if evidence.grades is None:
+        return evidence.model.summary.gains
+    use = np.add.reduceat(evidence.strategies, evidence.log.starts)
+    return summarise_gains(use, evidence.grades)
 
 
 def _scored_rows(evidence: Evidence) -> tuple[Array, bool]:

@@ -60,7 +60,7 @@ def weight_figure(shares: Sequence[float]) -> Figure:
 
 
 def convergence_figure(loops: Mapping[str, Loop]) -> Figure | None:
-    traced = {name: loop for name, loop in loops.items() if loop.trace}
+    traced = {name: loop for name, loop in loops.items() if len(loop.trace) > 1}
     if not traced:
         return None
     columns = 2 if len(traced) == 4 else 3

@@ -17,7 +17,7 @@ from halide_cli.explain.strategies import StrategyProfile, profile_strategies
 from halide_cli.files import atomic, require_free
 from halide_cli.methods.model import Model
 from halide_cli.methods.storage import require_only
-from halide_cli.methods.summary import SMALLEST_GROUP
+from halide_cli.methods.summary import SMALLEST_GROUP, Gains
 from halide_cli.report import text
 from halide_cli.report.style import MUTED, figure_style, inline_figure, save_figure, templates
 from halide_cli.trajectories import Array, Structure
@@ -46,7 +46,7 @@ class Explanation:
     state_map: StateMap | None
     strategies: list[StrategyProfile]
     distinctness: checks.Distinctness | None
-    gains: checks.Gains | None
+    gains: Gains | None
     calibration: checks.Calibration
     timeline: Array  # the students drawn
 

@@ -12,9 +12,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from matplotlib.transforms import blended_transform_factory
 
 from halide_cli.explain import drawing
-from halide_cli.explain.checks import Gains
 from halide_cli.explain.states import StateProfile
 from halide_cli.explain.strategies import DRIVERS, StrategyProfile
+from halide_cli.methods.summary import Gains
 from halide_cli.report import text
 from halide_cli.report.style import INK, MUTED
 
@@ -151,6 +151,7 @@ def gain_figure(gains: Gains) -> Figure | None:
     axes.set_yticks(range(len(labels)), labels)
     axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel=f"mean {gains.measure}, with its 95% interval")
     axes.tick_params(axis="y", length=0)
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
     return figure

@@ -75,7 +75,7 @@ def profile_states(evidence: Evidence, states: Array) -> list[StateProfile]:
     return profiles
 
 
-def _means(evidence: Evidence, feature: int, inside: Array) -> tuple[str, str]:
+def _means(evidence: Evidence, feature: int, inside: Array) -> tuple[str, ...]:
     """A feature's mean inside and outside a state, in the log's own units."""
     encoder, table = evidence.model.encoder, evidence.log.features
     indicators = [(name, None) for name in encoder.flagged] + [
@@ -85,7 +85,7 @@ def _means(evidence: Evidence, feature: int, inside: Array) -> tuple[str, str]:
     ]
     if feature < len(encoder.numeric):
         column = table[encoder.numeric[feature]]
-        return _amount(column[inside].mean()), _amount(column[~inside].mean())
+        return _amounts(column[inside].mean(), column[~inside].mean())
     if (index := feature - len(encoder.numeric)) < len(indicators):
         name, category = indicators[index]
         holds = table[name].isna() if category is None else table[name] == category
@@ -93,10 +93,16 @@ def _means(evidence: Evidence, feature: int, inside: Array) -> tuple[str, str]:
     return "", ""
 
 
-def _amount(value: float) -> str:
-    if not np.isfinite(value):
-        return "empty"
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+def _amounts(*means: float) -> tuple[str, ...]:
+    """With the same decimals: three digits of the largest, or more where they would look equal."""
+    known = [mean for mean in means if np.isfinite(mean)] or [0.0]
+    scale = min(max(map(abs, known)), 10 * np.ptp(known) or np.inf) or 1.0
+    decimals = max(0, 2 - int(np.floor(np.log10(scale))))
+    style = f"z,.{decimals}f" if decimals <= 6 and max(map(abs, known)) < 1e12 else ".3g"
+    return tuple(
+        format(mean, style).replace("-", "\u2212") if np.isfinite(mean) else "empty"
+        for mean in means
+    )
 
 
 def pick_students(sequences: Sequences, states: Array) -> dict[str, int]:

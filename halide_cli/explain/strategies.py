@@ -59,10 +59,10 @@ def _label(taken: Array, overall: Array, actions: list[str]) -> str:
     """A few words on a mix of actions: what dominates it, and what sets it apart."""
     main, excess = int(taken.argmax()), taken - overall
     special = int(excess.argmax())
-    words = f"mostly {actions[main]}" if taken[main] > 0.5 else "mixed"
-    if excess[special] >= 0.05 and (special != main or taken[main] <= 0.5):
-        words += f", more {actions[special]} than others"
-    return words
+    words = [f"mostly {actions[main]}"] if taken[main] > 0.5 else []
+    if excess[special] >= 0.05 and not (words and special == main):
+        words.append(f"leans to {actions[special]}")
+    return ", ".join(words) or "mixed"
 
 
 def _drivers(evidence: Evidence, use: Array, rng: np.random.Generator) -> list[list[Driver]]:

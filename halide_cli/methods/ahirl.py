@@ -10,6 +10,7 @@ from halide_cli.policies.mixture import PolicyLearner, Segments
 from halide_cli.policies.network import Networks, log_softmax
 from halide_cli.policies.settings import PolicySettings
 from halide_cli.segmentation.subtasks import Subtasks, SubtaskSettings, find_subtasks
+from halide_cli.segmentation.windows import Windows
 from halide_cli.trajectories import (
     Array,
     Demonstrations,
@@ -38,14 +39,15 @@ class AhirlPredictor(Predictor):
 
     def start(self, n_students: int) -> Memory:
         return {
-            "point": np.zeros((n_students, self.subtasks.projection.shape[1])),
+            "point": np.zeros((n_students, self.subtasks.projection.axes.shape[1])),
             "inside": np.zeros((n_students, self.subtasks.n_clusters)),  # one-hot once begun
             "reached": np.zeros((n_students, self.subtasks.n_clusters)),
         }
 
     def predict(self, memory: Memory, states: Array, gaps: Array) -> tuple[Forecast, Memory]:
-        point = states @ self.subtasks.projection
-        scores = self.subtasks.scores(memory["point"], point, ~memory["inside"].any(axis=1))
+        point = self.subtasks.projection.apply(states)
+        begun = memory["inside"].any(axis=1)
+        scores = self.subtasks.scores(Windows(np.hstack([point, memory["point"]]), 1 + begun, 2))
         inside = np.eye(self.subtasks.n_clusters)[scores.argmax(axis=1)]
         reached = np.maximum(memory["reached"], memory["inside"] - inside)
         belief = np.exp(log_softmax(scores))

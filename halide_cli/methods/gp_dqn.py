@@ -14,7 +14,7 @@ from halide_cli.rewards.gp import GpSettings, median_distance, step_rewards
 from halide_cli.settings import Positive
 from halide_cli.trajectories import Array, Demonstrations, Predictor
 
-_TEMPERATURES = np.geomspace(100, 0.01, 25)  # rewards have variance 1
+_TEMPERATURES = np.geomspace(100, 0.01, 25)  # rewards have a mean square of 1
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,6 @@ class GpDqn(Method, DqnSettings):
         counts = np.bincount(data.actions[fitted], minlength=data.n_actions)
         if self.temperature != "auto":
             return FlatPredictor(_softmax_policy(values, self.temperature, counts))
-        policies = [_softmax_policy(values, heat, counts) for heat in _TEMPERATURES]
         logits = _softmax_policy(values, 1.0, counts).logits(data.states[held_out])[:, 0]
         taken = np.arange(len(logits)), data.actions[held_out]
         scaled = (np.where(counts > 0, logits / heat, logits) for heat in _TEMPERATURES)
@@ -43,10 +42,10 @@ class GpDqn(Method, DqnSettings):
                 "Students' choices do not follow the learned values, so the probabilities are "
                 "nearly even."
             )
-        return FlatPredictor(policies[best])
+        return FlatPredictor(_softmax_policy(values, _TEMPERATURES[best], counts))
 
     def _rewards(self, demonstrations: Demonstrations, context: FitContext) -> Array:
-        """Step rewards [row] with variance 1, whatever the unit of the grades."""
+        """Step rewards [row] with mean square 1, whatever the unit of the grades."""
         data, gp, returns = demonstrations.trajectories, self.gp, demonstrations.returns
         if np.ptp(returns) == 0:
             context.diagnostics.note("All training students have one return: every reward is 0.")

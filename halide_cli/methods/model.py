@@ -2,11 +2,11 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,8 @@ from halide_cli.methods.base import Device, FitContext, Method
 from halide_cli.methods.codec import digest, flatten
 from halide_cli.methods.summary import (
     TrainingSummary,
-    gains_by_strategy,
     strategy_use,
+    summarise_gains,
     weight_histogram,
 )
 from halide_cli.settings import build
@@ -151,11 +151,11 @@ def fit_model(
         weights=None
         if alpha is None
         else weight_histogram(decision_weights(shown.quality, alpha), shown.trajectories.owners),
-        gains=None if use is None else gains_by_strategy(use, returns(training.grades)),
+        gains=None if use is None else summarise_gains(use, training.grades),
     )
     provenance = Provenance(
         method=method.name,
-        settings=_plain(asdict(method)),
+        settings=_plain(method),
         data=data,
         seed=_users_seed(seed),
         dataset=training.name,
@@ -234,8 +234,15 @@ def _users_seed(seed: np.random.SeedSequence | int) -> int:
     return int(entropy[0] if isinstance(entropy, list) else entropy)
 
 
+def _config_key(name: str, annotation: Any) -> str:
+    """A field's alias, such as Q, where it has one."""
+    return next(filter(None, (getattr(x, "alias", None) for x in get_args(annotation))), name)
+
+
 def _plain(value: Any) -> Any:
     """Settings as JSON. Any other value, such as a path, leaves only the name of its type."""
+    if is_dataclass(value):
+        return {_config_key(f.name, f.type): _plain(getattr(value, f.name)) for f in fields(value)}
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
+from halide_cli.data.quality import returns
 from halide_cli.trajectories import UNKNOWN_ACTION, Array, Predictor, Trajectories, replay
 
 SMALLEST_GROUP = 5  # students
@@ -24,9 +26,15 @@ class Gain:
 
 
 @dataclass(frozen=True)
+class Gains:
+    measure: str  # in words
+    groups: tuple[Gain, ...]  # [strategy]
+
+
+@dataclass(frozen=True)
 class TrainingSummary:
     weights: tuple[float, ...] | None  # share of decisions in equal bins from 0 to 1
-    gains: tuple[Gain, ...] | None  # [strategy]
+    gains: Gains | None
 
 
 def batches(trajectories: Trajectories) -> Iterator[Trajectories]:
@@ -55,6 +63,16 @@ def strategy_use(predictor: Predictor, trajectories: Trajectories) -> Array | No
         posterior = strategy_posterior(belief, predictor.strategy_policies(batch), batch.actions)
         totals.append(np.add.reduceat(posterior, batch.starts))
     return np.concatenate(totals)
+
+
+def summarise_gains(use: Array, grades: pd.DataFrame) -> Gains | None:
+    """None where all students have the same grade, as in a log that was read without any."""
+    gains = returns(grades)
+    if len(np.unique(gains[np.isfinite(gains)])) == 1:
+        return None
+    measures = {"pretest": "normalised learning gain", "quality": "quality"}
+    measure = next((measures[c] for c in measures if c in grades), "expert mark (1 or 0)")
+    return Gains(measure, gains_by_strategy(use, gains))
 
 
 def gains_by_strategy(use: Array, gains: Array) -> tuple[Gain, ...]:

@@ -54,7 +54,9 @@ class MilTrainer:
         policy.biases[-1][:] = rng.normal(0, 0.5, policy.biases[-1].shape)
         work = 6 * settings.batch_size * sum(weight.size for weight in policy.weights)
         self._device = choose_device(device, work)
-        self._players = [Stack(start, settings, self._device) for start in (policy, critic)]
+        self._players = [
+            Stack(net, settings, data.n_rows, self._device) for net in (policy, critic)
+        ]
 
     def train(self, rows: Array, n_updates: int) -> Networks:
         """Update both players on minibatches of `rows`, and return the averaged policy."""

@@ -46,7 +46,7 @@ def fit_q(
 
     target = Networks.initial(data.states.shape[1], settings.hidden_units, data.n_actions, rng)
     place = choose_device(device, 3 * settings.batch_size * sum(w.size for w in target.weights))
-    stack = Stack(target, settings, place)
+    stack = Stack(target, settings, data.n_rows, place)
     training, held = np.flatnonzero(fitted), np.flatnonzero(held_out)
     stopping = EarlyStopping[Networks](settings, data.n_rows)
     since_refresh = 0

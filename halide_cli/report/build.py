@@ -65,7 +65,7 @@ def _preface(results: Results) -> list[Block]:
         blocks.append(
             Text(
                 f"These runs differ in their data, their folds or who counts as an expert, so they "
-                f"make {len(results.comparisons)} tables. Nothing is pooled or compared across them."
+                f"make {len(results.comparisons)} tables. Nothing is pooled across them."
             )
         )
     return blocks

@@ -18,7 +18,7 @@ _REACH = 0.12  # of a method's line beyond the end of the axis
 
 
 def difference_diagram(standings: Standings) -> Figure:
-    """Mean ranks on one axis, best on the left. A bar joins rows that the test cannot tell apart."""
+    """Mean ranks on one axis, best first. A bar joins rows that the test cannot tell apart."""
     test = standings.test
     ranks, order, n_rows = test.mean_ranks, test.order, len(standings.names)
     n_left = (n_rows + 1) // 2
@@ -60,7 +60,7 @@ def difference_diagram(standings: Standings) -> Figure:
                 size=size,
             )
     for level, low, high in bars:
-        span, height = [low - reach / 4, high + reach / 4], [0.14 + _BAR * level] * 2
+        span, height = [low, high], [0.14 + _BAR * level] * 2
         axes.plot(span, height, color=PALETTE[0], lw=3, solid_capstyle="round", clip_on=False)
 
     notes = [f"{standings.table.context}.", standings.method]

@@ -75,7 +75,7 @@ def to_markdown(grid: Grid) -> str:
 
 
 def to_latex(grid: Grid, label: str) -> str:
-    """A float for `\\input`. It needs booktabs, and shrinks to the line where graphicx is loaded."""
+    """A float for `\\input`. It needs booktabs, and shrinks to the line with graphicx."""
 
     def line(cells: Sequence[Cell]) -> str:
         words = [latex_text(cell.plain) for cell in cells[: grid.n_text]]
@@ -88,7 +88,7 @@ def to_latex(grid: Grid, label: str) -> str:
         r"  \centering",
         rf"  \caption{{{latex_text(grid.caption)}}}",
         rf"  \label{{{label}}}",
-        r"  \footnotesize",
+        r"  \smallskip\footnotesize",
         r"  \setlength{\tabcolsep}{3pt}",
         r"  \providecommand{\resizebox}[3]{#3}",
         r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",

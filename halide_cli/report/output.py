@@ -22,7 +22,7 @@ class _Manifest(BaseModel):
 
 
 def publish(files: Mapping[str, bytes], output: Path) -> list[Path]:
-    """Replace the earlier report's files. Those that were edited since are renamed, and returned."""
+    """Replace the earlier report's files. Any that were edited are renamed, and returned."""
     if output.is_file():
         raise InputError(f"{output} is a file. Choose a folder for the report with --output.")
     earlier = _read_manifest(output)

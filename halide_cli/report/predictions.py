@@ -39,6 +39,8 @@ def read_predictions(run: Run) -> Predictions:
     broken = (actions < 0) | np.isnan(probabilities).any(axis=1) | decisions.isna().any(axis=1)
     if broken.any():
         raise damaged(path, f"row {broken.argmax() + 2} is incomplete")
+    if not decisions["expert"].isin([True, False]).all():
+        raise damaged(path, "`expert` is not always True or False")
     # A file that was cut at the end of a line, or that belongs to another run, shows only here.
     taken = probabilities[np.arange(len(frame)), actions]
     losses = pd.Series(-np.log(np.maximum(taken, SMALLEST_PROBABILITY)))

@@ -93,9 +93,10 @@ def build_rows(
     runs: Sequence[Run], semesters: Sequence[str], experiments: Sequence[ExperimentRecord]
 ) -> tuple[Row, ...]:
     """Rows from runs on the same data and folds, whatever order they come in."""
-    done = {_identity(run, "code") + (run.record.seed,) for run in runs if run.finished}
+    jobs = {run: (_identity(run, "code"), run.record.seed) for run in runs}
+    done = {job for run, job in jobs.items() if run.finished}
     # A job that failed once and finished later, perhaps with mended code, is no gap.
-    current = [r for r in runs if r.finished or _identity(r, "code") + (r.record.seed,) not in done]
+    current = [run for run, job in jobs.items() if run.finished or job not in done]
     rows = [
         _row(seeds, settings, semesters, experiments)
         for alike in grouped(current, _identity).values()
@@ -183,7 +184,7 @@ def _row(
 
 
 def _keep_telling_settings(rows: Sequence[Row], swept: set[str]) -> list[Row]:
-    """Keep what was swept or differs. Different methods have different keys as a matter of course."""
+    """Keep what was swept or differs. That methods have different keys goes without saying."""
     shared = [
         key for key in varying([row.settings for row in rows]) if not key.startswith("method.")
     ]

@@ -123,6 +123,9 @@ def read_results_file(path: Path, text: Sequence[str], others: Sequence[str]) ->
 def _read_scores(path: Path, semesters: Sequence[str], protocols: Sequence[str]) -> Scores:
     keys = ["test_semester", "protocol", "students"]
     frame = read_results_file(path, keys, METRICS)
+    # Empty cells are undefined scores, so only the line end shows that the last line is whole.
+    if not path.read_bytes().endswith(b"\n"):
+        raise damaged(path, "its last line is cut short")
     try:
         values = frame[list(METRICS)].to_numpy(dtype=float)
     except ValueError as error:

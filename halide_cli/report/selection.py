@@ -41,7 +41,8 @@ class Selection:
     def grid(self, metrics: Sequence[str] = METRICS) -> Grid:
         """The test scores of what was chosen."""
         grid = self.table.grid(metrics)
-        rule = f"Settings chosen for each fold by validation score ({words.METRIC_NAMES[self.metric]})."
+        metric = words.METRIC_NAMES[self.metric]
+        rule = f"Settings chosen for each fold by validation score ({metric})."
         return replace(grid, caption=f"{rule} {grid.caption}")
 
     def choice_grid(self) -> Grid:

@@ -15,6 +15,12 @@ def _known(metric: str) -> str:
     return metric
 
 
+def _enough(resamples: int) -> int:
+    if 0 < resamples < 20:
+        raise ValueError("an interval needs at least 20 resamples; 0 leaves the bootstrap out")
+    return resamples
+
+
 Metric = Annotated[str, AfterValidator(_known)]
 
 
@@ -26,7 +32,7 @@ class ReportSettings(Settings):
     select_by: Metric
     reference: str | None
     level: Annotated[float, Field(gt=0, lt=1)]
-    resamples: Annotated[int, Field(ge=0, le=100_000)]
+    resamples: Annotated[int, Field(ge=0, le=100_000), AfterValidator(_enough)]
     seed: Annotated[int, Field(ge=0)]
 
 

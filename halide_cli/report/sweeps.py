@@ -32,7 +32,7 @@ class Line:
 
 
 def swept_keys(comparison: Comparison) -> list[str]:
-    """The keys with several values. An experiment's methods and seeds are its table, not a sweep."""
+    """The keys with several values. An experiment's methods and seeds are no sweep."""
     keys = [key for rows in families(comparison) for key in varying([r.settings for r in rows])]
     runs = [run for row in comparison.rows for run in row.finished]
     if not comparison.experiments:

@@ -62,6 +62,7 @@ def test_fit_gives_the_model_of_halide_fit(halide, decisions, grades, tmp_path, 
 def test_a_policy_describes_itself(policy):
     assert list(policy.actions) == ACTIONS
     assert sorted(policy.features) == FEATURES
+    assert policy.provenance.settings["Q"] == 2
     assert policy.outcomes == ("correct",)
     assert (policy.provenance.semesters, policy.provenance.students) == (("S21",), 14)
 

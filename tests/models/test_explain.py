@@ -76,12 +76,12 @@ class TestPlantedTruth:
 
     def test_a_state_is_marked_in_the_users_units(self, planted):
         marker = page.explain(*planted).states[1].markers[0]
-        assert (marker.name, marker.here, marker.elsewhere) == ("level", "80", "20")
+        assert (marker.name, marker.here, marker.elsewhere) == ("level", "80.0", "20.0")
         assert marker.contrast == pytest.approx(2)
 
     def test_gains_come_from_the_grades_given(self, planted):
         gains = page.explain(*planted).gains
-        assert not gains.of_training
+        assert gains.measure == "quality"
         assert [group.students for group in gains.groups] == [100, 100]
         assert [group.mean for group in gains.groups] == pytest.approx([0.5, 1.5], abs=0.08)
 
