@@ -11,7 +11,6 @@ from halide_cli.errors import InputError
 from halide_cli.files import atomic, require_free
 
 MODEL_FOLDER = "model"
-SEED_NAME = "all semesters"
 
 
 def main() -> None:
@@ -24,6 +23,7 @@ def _fit(settings: DictConfig) -> None:
     from halide_cli.commands.check import print_summary
     from halide_cli.experiment.jobs import read_dataset, read_recipe
     from halide_cli.experiment.store import write_settings
+    from halide_cli.methods.model import ALL_SEMESTERS
     from halide_cli.methods.storage import save_model
 
     config = cast(dict[str, Any], OmegaConf.to_container(settings))
@@ -40,7 +40,7 @@ def _fit(settings: DictConfig) -> None:
     # Opened first, so that a folder that cannot be written is refused before the fit.
     with atomic(folder / MODEL_FOLDER) as scratch:
         with console.status("Fitting"):
-            model = recipe.fit(dataset, dataset, SEED_NAME)
+            model = recipe.fit(dataset, dataset, ALL_SEMESTERS)
         save_model(model, scratch)
     write_settings(folder, config, HydraConfig.get().overrides.task)
 
@@ -50,7 +50,7 @@ def _fit(settings: DictConfig) -> None:
         f"{'simulated ' if about.simulated else ''}{'experts' if run.data == 'e' else 'students'} "
         f"({', '.join(about.semesters)}). `halide run` measures how well it predicts."
     )
-    display.print_notes({SEED_NAME: model.diagnostics}, console)
+    display.print_notes({ALL_SEMESTERS: model.diagnostics}, console)
     path = folder / MODEL_FOLDER
     console.print(f"\nThe model is in {path}", style="bold")
     console.print(f"  halide predict {shlex.quote(str(path))} decisions.csv --output out.csv")

@@ -1,6 +1,5 @@
 """One fit: train on some students, then score others under both protocols."""
 
-import hashlib
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,7 @@ from halide_cli.evaluation.folds import Fold
 from halide_cli.evaluation.metrics import score
 from halide_cli.experiment.settings import RunSettings
 from halide_cli.methods.base import Method
-from halide_cli.methods.model import Model, fit_model
+from halide_cli.methods.model import Model, fit_model, named_seed
 from halide_cli.methods.storage import save_model
 from halide_cli.trajectories import Array
 
@@ -52,11 +51,6 @@ class FitResult:
     predictions: pd.DataFrame | None
     diagnostics: Diagnostics
     seconds: float
-
-
-def named_seed(seed: int, name: str) -> np.random.SeedSequence:
-    """A stream that depends on the run's seed and a name alone, not on what else is run."""
-    return np.random.SeedSequence([seed, int.from_bytes(hashlib.sha256(name.encode()).digest())])
 
 
 def validation_fold(fold: Fold) -> Fold:

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from halide_cli.data.sources import read_grades, read_log
 from halide_cli.errors import InputError
 from halide_cli.methods.model import Model, clock_of
 
-Table = pd.DataFrame | Path | str
+Table: TypeAlias = pd.DataFrame | Path | str
 
 _CLOCKS = {"number": "numbers", "datetime": "date-times"}
 

@@ -62,9 +62,13 @@ def test_logistic_is_scikit_learns_on_standardised_inputs(n_actions):
     np.testing.assert_allclose(ours, expected, atol=2e-3)
 
 
-def test_logistic_chooses_a_strong_penalty_for_noise_and_a_weak_one_for_a_rule():
-    assert fit("logistic", noise(4, [10] * 30, n_features=60))[1].chosen["C"] <= 0.01
-    assert fit("logistic", easy_rule(4, [10] * 60)[0])[1].chosen["C"] >= 0.1
+@pytest.mark.parametrize("seed", range(5))
+def test_logistic_chooses_a_strong_penalty_for_noise_and_a_weak_one_for_a_rule(seed):
+    assert fit("logistic", noise(seed, [10] * 30, n_features=60))[1].chosen["C"] <= 0.01
+    # Everyone follows the rule: inattentive held-out students would rightly ask for a penalty.
+    data = noise(seed, [10] * 60)
+    data = replace(data, actions=data.states[:, :3].argmax(axis=1))
+    assert fit("logistic", data)[1].chosen["C"] == 1
 
 
 @pytest.mark.parametrize("classes", [[0, 1, 2, 3], [1, 3], [0, 2, 3]])

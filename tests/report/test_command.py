@@ -120,7 +120,7 @@ def test_awkward_names_stay_text(awkward):
     diagram = base64.b64decode(re.findall('base64,(.*?)"', page)[-1]).decode()
     for name in AWKWARD:
         assert html.escape(name) in page
-        assert html.escape(name.replace("$", r"\$"), quote=False) in diagram
+        assert f"<!-- {html.escape(name, quote=False)} -->" in diagram  # the text as drawn
     for path in awkward.rglob("*.csv"):
         cells = [cell for line in csv.reader(path.read_text("utf-8").splitlines()) for cell in line]
         assert not any(cell.startswith("=") for cell in cells), path.name

@@ -1,5 +1,6 @@
 import statistics
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -80,7 +81,7 @@ def test_table_text_and_diagram_agree_in_any_order_and_direction(tmp_path, metho
         assert [row[0].text for row in ranked.grid().groups[0]] == list(order)
         names, bars, _ = diagram_of(ranked)
         ranks = sorted(ranked.test.mean_ranks)
-        assert (names, bars) == (list(order), list(zip(ranks, ranks[1:], strict=False)))
+        assert (names, bars) == (list(order), list(pairwise(ranks)))
 
 
 def test_an_undefined_test_draws_ranks_without_bars_and_says_so(tmp_path):
