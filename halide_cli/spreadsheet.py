@@ -11,6 +11,8 @@ from halide_cli.files import atomic
 # Text that already starts with apostrophes gets one more, so that the inverse is exact. A signed
 # number, such as the action -1, is no formula.
 _FORMULA = re.compile(r"'*(?![+-]\d+(\.\d+)?([eE][+-]?\d+)?\Z)\s*[=+\-@]")
+# pandas 3.0 loses a float's last digit unless asked; later versions keep it, and drop the option.
+_EXACT = {"float_precision": "round_trip"} if pd.__version__.startswith("3.0.") else {}
 
 
 def protect(text: str) -> str:
@@ -49,7 +51,7 @@ def read_csv(path: Path, *, text: Collection[str] = ()) -> pd.DataFrame:
         dtype={protect(name): "str" for name in text},
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
+        **_EXACT,
     ).rename(columns=restore)
     return _map_text(frame, frame.select_dtypes(include=["string"]).columns, restore)
 

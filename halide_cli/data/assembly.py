@@ -1,6 +1,7 @@
 """Joins a decisions table and its grades into a Dataset, or refuses with every problem found."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ from halide_cli.data.table_settings import TableSettings
 from halide_cli.errors import InputError
 from halide_cli.trajectories import Array
 
-Source = Path | pd.DataFrame
+Source: TypeAlias = Path | pd.DataFrame
 
 
 def assemble(

@@ -48,7 +48,7 @@ def read_decisions(
         limits.require(column.place, "actions", len(actions.categories), limits.MAX_ACTIONS, remedy)
         actions = merge_lookalikes(actions, column, findings)
     reader = NumberReader(table.sheet, settings, findings)
-    clocks = {}
+    clocks: dict[str, Array] = {}
     for role in ("time", "order"):
         if role in table.roles:
             errors = len(findings.errors)

@@ -35,6 +35,7 @@ from halide_cli.trajectories import Array
 # A few accents cannot tell the one-byte code pages apart, so only the commonest is a candidate.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _SAMPLE_BYTES = 16 << 20
+_NOT_ASCII = bytes(range(128, 256))
 _HEAD_CHARACTERS = 1 << 20
 _BLOCK_BYTES = 8 << 20
 _IN_MEMORY_BYTES = 128 << 20
@@ -54,11 +55,10 @@ def read_delimited(
     path: Path, form: FileFormat, key: str, wanted: Collection[str], findings: Findings
 ) -> Sheet:
     """`key` is the config key of `form`, and `wanted` the names by which the header is known."""
-    encoding = form.encoding or _detect_encoding(path, key, findings)
+    encoding = form.encoding or _encoding(path, key, findings)
     try:
         layout = _find_header(path, encoding, form.delimiter, wanted)
-        if path.stat().st_size > limits.MAX_ROWS:
-            _count_lines(path, len(layout.header))
+        _count_lines(path, len(layout.header))
         return _read(path, layout, findings)
     except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
         if isinstance(error, UnicodeError) or "UTF8" in str(error):
@@ -71,13 +71,21 @@ def read_delimited(
         ) from None
 
 
-def _detect_encoding(path: Path, key: str, findings: Findings) -> str:
+def _encoding(path: Path, key: str, findings: Findings) -> str:
     with path.open("rb") as file:
-        sample = file.read(_SAMPLE_BYTES) + file.readline(_HEAD_CHARACTERS)
-    wide = sample[:100].count(0) > 10  # UTF-16 and UTF-32 pad ASCII with zeros
-    sample = sample[:_SAMPLE_BYTES] if wide else sample  # cut between two characters
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False)
-    match = min(matches, key=lambda match: (match.encoding == "utf_8") == wide, default=None)
+        sample = file.read(_SAMPLE_BYTES)
+    if len(sample) == _SAMPLE_BYTES:
+        sample = sample.rstrip(_NOT_ASCII)  # so that it does not end inside a character
+    # The whole sample must decode, but only its start is judged: rows of numbers and symbols look
+    # so little like prose that good UTF-8 would lose to Windows-1252.
+    match = from_bytes(
+        sample,
+        steps=1,
+        chunk_size=16,
+        threshold=1.0,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    ).best()
     remedy = f"Save it as UTF-8, or name its encoding, as in {key}.encoding=cp1250."
     if match is None:
         raise InputError(f"{path}: this is not text in Unicode or Windows-1252. {remedy}")

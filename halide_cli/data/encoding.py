@@ -218,9 +218,9 @@ def _is_empty(value: Any) -> bool:
 def _numbers(values: Mapping[str, Any], names: list[str], kind: str) -> Array:
     numbers = []
     for name in names:
-        value = values.get(name)
+        value: Any = values.get(name)
         try:
-            numbers.append(float(value))  # type: ignore[arg-type]
+            numbers.append(float(value))
         except (TypeError, ValueError):
             if np.ndim(value) or not _is_empty(value):
                 raise InputError(

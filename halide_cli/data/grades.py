@@ -141,9 +141,14 @@ def _refuse_differing(table: Keyed, role: str, differing: Array, findings: Findi
     named = (
         f"{name_student(*key)} in {row_list(table.sheet.rows[rows.index])}" for key, rows in groups
     )
+    retaken = (
+        " There is no semester column: add one, or name it in dataset.columns.semester."
+        if "semester" not in table.keys
+        else ""
+    )
     findings.refuse(
         f"{table.column(role).place}: different values for one student: "
-        f"{listing(named, groups.ngroups)}. Keep one for each student and semester."
+        f"{listing(named, groups.ngroups)}. Keep one for each student and semester.{retaken}"
     )
 
 

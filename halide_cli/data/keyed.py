@@ -17,6 +17,7 @@ from halide_cli.data.table_settings import TableSettings
 from halide_cli.errors import InputError
 from halide_cli.trajectories import Array
 
+_KEYS: tuple[str, ...] = ("student", "semester")
 _ROUNDED_ID = r"\d[.,]\d+E\+\d\d"
 
 
@@ -62,7 +63,7 @@ def _open(
     # An action column shows that a table of grades is a log, where quality may vary by row.
     found = find_roles(sheet, settings, list(dict.fromkeys([*roles, "action"])), required)
     missing = [*MISSING_WORDS, *MISSING_SIGNS]
-    columns = {role: sheet.column(found[role]) for role in ("student", "semester") if role in found}
+    columns = {role: sheet.column(found[role]) for role in _KEYS if role in found}
     labels = {role: read_labels(column, missing) for role, column in columns.items()}
     _refuse_rounded_ids(columns["student"], labels["student"], findings)
 

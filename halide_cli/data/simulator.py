@@ -98,8 +98,8 @@ def simulate(config: Mapping[str, Any]) -> Simulation:
         known = {k: v for group in ledger.features(problem).values() for k, v in group.items()}
         if step == 0:
             features = np.empty((len(known), n_students, steps))
-        for column, values in zip(features, known.values(), strict=True):
-            column[:, step] = values
+        for index, values in enumerate(known.values()):
+            features[index, :, step] = values
         times.append(ledger.seconds.round())
         hidden.append(cohort.choose(problem, known))
         cohort.work(problem, hidden[-1]["action"], ledger)

@@ -8,17 +8,19 @@ import warnings
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from halide_cli.data.findings import Findings
 from halide_cli.data.labels import read_labels
 from halide_cli.data.numbers import NumberReader
-from halide_cli.data.sheet import Column
+from halide_cli.data.sheet import Column, as_text, flags
 from halide_cli.trajectories import Array
 
 _THREE_NUMBERS = r"^(\d{1,4})[-./] ?(\d{1,2})[-./] ?(\d{1,4})\.?(?:[ ,T]+(.*))?$"
-_DAY_MONTH_YEAR = r"(?i)^(?:\d{1,2}[- ./]*[a-z]{3,9}|[a-z]{3,9}\.? \d{1,2},?)[- ./]+\d\d\b"
+_DAY_MONTH_YEAR = r"(?i)^(?:\d{1,2}[- ./]*[a-z]{3,9}|[a-z]{3,9}\.? \d{1,2},?)[- ./]+\d\d(?: |,|$)"
 _MONTH_AND_YEAR = r"(?i)[a-z]{3}.*\b\d{4}\b|\b\d{4}\b.*[a-z]{3}"
+_DAY = r"(?i)(?:^|[^\d:+])\d\d?(?:[^\d:]|$)"  # a short number that is no part of a clock time
 _CLOCK = r"(?i)^\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?$"
 _ZONE = r":\d\d(?:\.\d+)? ?(?:[AaPp][Mm] ?)?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)\b"
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
@@ -35,8 +37,11 @@ def read_times(column: Column, reader: NumberReader) -> Array:
     kind = column.cells.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return np.asarray(column.cells.cast(pa.timestamp("us"), safe=False))
-    probe = reader.parse(column.cells.drop_null()[:1000])
-    if probe.words.sum() <= np.isfinite(probe.values).sum():
+    sample = column.cells.drop_null()[:1000]
+    probe = reader.parse(sample)
+    # 10:01:30 is a number of seconds, but beside 9:58 it is a time of day.
+    clocks = flags(pc.match_substring_regex(as_text(sample), _CLOCK))
+    if probe.words.sum() <= np.isfinite(probe.values[~clocks]).sum():
         return _compact_dates(reader.read(column).values)
     labels = read_labels(column, reader.missing)
     dates = _Dates(column, labels, reader.findings)
@@ -91,7 +96,8 @@ class _Dates:
             text = text.mask(numeric, self._year_first(text[numeric], order))
         # dateutil would fill in a missing year or day from today's date.
         dated = text.str.match(r"\d{4}-\d\d?-\d|\d{8}[T ]\d") | text.str.match(_DAY_MONTH_YEAR)
-        stamps = _parse(text[dated | text.str.contains(_MONTH_AND_YEAR)]).reindex(text.index)
+        dated |= text.str.contains(_MONTH_AND_YEAR) & text.str.contains(_DAY)
+        stamps = _parse(text[dated]).reindex(text.index)
         if stamps.isna().any():
             self.findings.refuse(
                 f"{self._at(text.index[stamps.isna()])}: not a date and time. Write it as "

@@ -51,7 +51,7 @@ def test_the_public_data_sets_raise_no_warning(shared_data, name, students):
 def test_repeated_rows(tmp_path, dropped):
     log = pd.concat([LOG, LOG[4:6]]).drop(columns=dropped)
     dataset = from_text(tmp_path, log.to_csv(index=False))
-    assert "rows 182, 183: 2 repeated rows" in finding(dataset, "repeated").message
+    assert "rows 182, 183:" in finding(dataset, "2 repeated rows").message
     assert dataset.log.n_rows == len(log)
 
 
@@ -85,7 +85,9 @@ def test_limits_on_a_file(tmp_path, monkeypatch, kind, limit, value, what):
     assert mentions(refusal(from_files, path, graded=False), path.name, what, f"limit of {value}.")
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_FEATURES", 4), ("MAX_ACTIONS", 3), ("MAX_SEMESTERS", 2)])
+@pytest.mark.parametrize(
+    ("limit", "value"), [("MAX_FEATURES", 4), ("MAX_ACTIONS", 3), ("MAX_SEMESTERS", 2)]
+)
 def test_limits_on_content_are_exact(monkeypatch, limit, value):
     monkeypatch.setattr(limits, limit, value)
     assert from_frames(LOG, GRADES).log.n_rows == len(LOG)

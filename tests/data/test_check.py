@@ -68,7 +68,8 @@ def test_clusters_too_small_for_their_dimension(halide):
     assert mentions(halide("check", *FILES), "too small", "about 3 windows", "40 dimensions")
     assert "too small" not in halide("check", *FILES, "method.Q=2", "method.segment_dims=2")
     assert "too small" not in halide("check", *FILES, "method=edm")
-    assert "limit of 2,000" in halide("check", *FILES, "method.omega=101", status=2)
+    wide = ("method.omega=60", "method.segment_dims=null")
+    assert "2,100 dimensions, over the limit of 2,000" in halide("check", *FILES, *wide, status=2)
 
 
 def test_only_one_semester(halide):
@@ -80,7 +81,9 @@ def test_only_one_semester(halide):
 
 def test_a_fold_with_no_expert(halide):
     save(grades=GRADES.assign(expert=GRADES["semester"] == "F21"))
-    assert mentions(halide("check", *FILES, "data=e", status=2), "no expert to train on in S21", "rule")
+    assert mentions(
+        halide("check", *FILES, "data=e", status=2), "no expert to train on in S21", "rule"
+    )
     save(grades=GRADES.assign(expert=GRADES["semester"] == "S21"))
     assert mentions(halide("check", *FILES), "no expert to test in semester F21", "rule")
 
@@ -115,5 +118,8 @@ def test_the_newcomers_page(halide, tmp_path):
                 output = halide(*arguments, status=2 if following.startswith("error:") else 0)
         elif output is not None:
             assert " ".join(body.split()) in " ".join(output.split())
-    assert set(pd.read_csv("first-run/metrics.csv")["test_semester"]) == {"Fall 2023", "Spring 2024"}
+    assert set(pd.read_csv("first-run/metrics.csv")["test_semester"]) == {
+        "Fall 2023",
+        "Spring 2024",
+    }
     assert len(pd.read_csv("comparison/report/table.csv")) == 2

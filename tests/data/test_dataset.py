@@ -57,7 +57,9 @@ def test_features_by_name_and_by_pattern():
 
 
 def test_ids_and_outcomes_never_become_features():
-    log = LOG.merge(GRADES).assign(quality=1, expert=1, correct=["yes", "no"] * 12, id=LOG["student"])
+    log = LOG.merge(GRADES).assign(
+        quality=1, expert=1, correct=["yes", "no"] * 12, id=LOG["student"]
+    )
     settings = {"history": {"outcomes": ["correct"]}, "columns": {"student": "id", "expert": None}}
     read = from_frames(log, None, features=["*"], **settings).log
     assert list(read.features) == ["elapsed", "mastery", "topic"]
@@ -198,7 +200,9 @@ def test_rows_in_any_order_even_with_tied_times(seed, features):
 
 def test_breaking_ties_plants_no_pattern():
     actions = np.random.default_rng(0).choice(["a", "b"], 4000)
-    log = pd.DataFrame({"student": np.arange(4000) // 20, "semester": 1, "time": 0, "action": actions})
+    log = pd.DataFrame(
+        {"student": np.arange(4000) // 20, "semester": 1, "time": 0, "action": actions}
+    )
     read = from_frames(log, None, graded=False).log
     assert np.mean(read.actions[1:] == read.actions[:-1]) == pytest.approx(0.5, abs=0.04)
     assert np.mean(read.actions[read.steps < 5] == "a") == pytest.approx(0.5, abs=0.06)

@@ -42,14 +42,27 @@ def test_a_clean_file_gives_its_own_values(tmp_path):
     line_end=st.sampled_from(["\n", "\r\n", "\r"]),
     header=st.sampled_from([str, str.upper, lambda name: f" {name.title()} "]),
     title=st.sampled_from(["", "Student log, spring; all\n", "sep=;\n", "Export\n\nBy: tutor\n"]),
-    dates=st.sampled_from(["%Y-%m-%dT%H:%MZ", "%d.%m.%Y %H:%M", "%m/%d/%y %I:%M %p", "%d %b %Y %H:%M"]),
+    dates=st.sampled_from(
+        ["%Y-%m-%dT%H:%MZ", "%d.%m.%Y %H:%M", "%m/%d/%y %I:%M %p", "%d %b %Y %H:%M"]
+    ),
     missing=st.sampled_from(["", "NA", "n/a", "NULL", "?", "-", "#N/A", "None"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     gap=st.sampled_from([None, "", "  "]),
     seed=st.integers(0, 99),
 )
 def test_any_mix_of_habits(
-    tmp_path_factory, clean, separators, encoding, line_end, header, title, dates, missing, quoting, gap, seed
+    tmp_path_factory,
+    clean,
+    separators,
+    encoding,
+    line_end,
+    header,
+    title,
+    dates,
+    missing,
+    quoting,
+    gap,
+    seed,
 ):
     folder = tmp_path_factory.mktemp("forms")
     for name, frame in (("log.csv", LOG), ("grades.csv", GRADES)):
@@ -94,7 +107,9 @@ def test_other_formats_whatever_their_extension(tmp_path, clean, kind):
             if kind == "xlsx":
                 frame.to_excel(file, index=False, startrow=2, startcol=1)
             elif kind == "parquet":
-                frame.astype({"semester": "category"})[::-1].sample(frac=1, random_state=0).to_parquet(file)
+                frame.astype({"semester": "category"})[::-1].sample(
+                    frac=1, random_state=0
+                ).to_parquet(file)
             else:
                 frame.to_csv(file)
     before = (tmp_path / "log").read_bytes()
@@ -142,6 +157,21 @@ def test_a_home_folder_path(tmp_path, monkeypatch, clean):
     monkeypatch.setenv("HOME", str(tmp_path))
     LOG.merge(GRADES).to_csv(tmp_path / "mon été, 2021.csv", index=False)
     assert fingerprint(from_files("~/mon été, 2021.csv")) == clean
+
+
+@given(st.lists(st.sampled_from(["Åsa", "€", "µs", "°C", "x≥2", "Иван", "李雷"]), min_size=1))
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path_factory, names):
+    rows = "".join(f"{name},1,{action},1\n" for name in names for action in "pq")
+    dataset = from_text(tmp_path_factory.mktemp("utf8"), HEADER + rows)
+    assert set(dataset.log.keys["student"]) == set(names)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_file_longer_than_the_sample_of_its_encoding(tmp_path, monkeypatch, clean, encoding):
+    LOG.merge(GRADES).to_csv(tmp_path / "log.csv", index=False, encoding=encoding)
+    accent = (tmp_path / "log.csv").read_bytes().rindex("é".encode(encoding.replace("16", "16-le")))
+    monkeypatch.setattr(delimited, "_SAMPLE_BYTES", accent + (2 if encoding == "utf-16" else 1))
+    assert fingerprint(from_files(tmp_path / "log.csv")) == clean
 
 
 def test_a_rarer_encoding_is_flagged_and_can_be_named(tmp_path):

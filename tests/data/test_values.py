@@ -50,7 +50,9 @@ def test_a_grouped_number_is_read_right_or_refused(tmp_path_factory, whole, mark
     assert log.features["x"].tolist() == values
 
 
-@pytest.mark.parametrize(("cell", "point", "comma"), [("1.234", 1.234, 1234), ("1,234", 1234, 1.234)])
+@pytest.mark.parametrize(
+    ("cell", "point", "comma"), [("1.234", 1.234, 1234), ("1,234", 1234, 1.234)]
+)
 def test_an_ambiguous_number_needs_the_option(tmp_path, cell, point, comma):
     cells = ["12", cell]
     message = refusal(one_column, tmp_path, "x", cells)

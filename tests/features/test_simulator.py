@@ -109,12 +109,13 @@ def test_examples_teach_novices_and_solving_teaches_the_advanced(large):
         assert gain[level].groupby(large.decisions["action"]).mean().idxmax() == best
 
 
-def test_semesters_drift_unless_told_not_to(large):
+def test_semesters_drift_unless_told_not_to():
     def p_value(simulation):
         first = simulation.decisions.drop_duplicates("student")
         return chi2_contingency(pd.crosstab(first["semester"], first["action"])).pvalue
 
-    assert p_value(large) < 0.001 < p_value(run(scale=10, drift=0))
+    # The drift is mild, so one choice per student shows it only in a large cohort.
+    assert p_value(run(scale=100, steps=1)) < 0.001 < p_value(run(scale=100, steps=1, drift=0))
 
 
 def test_the_seed_and_the_sizes_are_settings():
