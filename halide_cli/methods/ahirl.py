@@ -74,9 +74,17 @@ class Ahirl(Method, PolicySettings):
         labels, extended = _with_subgoals(data, subtasks)
         learner = PolicyLearner(extended, np.ones(data.n_rows), self, context.rng, context.device)
         # A cluster has few rows, so its policy starts from one that has seen them all.
-        single, diagnostics.loops["single policy"] = learner.fit_one()
+        single, shared = learner.fit_one()
         segments = Segments.from_labels(data, labels, subtasks.n_clusters)
-        mixture, diagnostics.loops["sub-task policies"] = learner.fit_per_state(single, segments)
+        mixture, separate = learner.fit_per_state(single, segments)
+        diagnostics.loops |= {"single policy": shared, "sub-task policies": separate}
+        # On few rows, even the first round of separate training can overfit.
+        if min(separate.trace) >= min(shared.trace):
+            diagnostics.note(
+                "Separate policies predicted the held-out students no better, so the sub-tasks "
+                "share one policy, which sees the sub-goals."
+            )
+            return AhirlPredictor(subtasks, single.take(np.zeros(subtasks.n_clusters, int)))
         return AhirlPredictor(subtasks, mixture.networks)
 
 

@@ -123,6 +123,24 @@ def test_ahirl_finds_subtasks_and_remembers_subgoals(three_stages):
     assert (forecast.probabilities.argmax(axis=1) == test.actions)[inside].mean() > 0.95
 
 
+def test_ahirl_keeps_one_policy_where_separate_ones_only_overfit():
+    data = noise(0, [10] * 30, n_features=40)
+    predictor, diagnostics = fit("ahirl", data, {"subtasks.dims": 3})
+    policies = predictor.strategy_policies(data)
+    assert policies.shape[1] > 1
+    np.testing.assert_allclose(np.ptp(policies, axis=1), 0, atol=1e-6)
+    assert any("share one policy" in note for note in diagnostics.notes)
+
+
+def test_ahirl_separates_subtasks_whose_rules_differ():
+    rng = np.random.default_rng(0)
+    stage = np.tile(np.repeat([0, 1], 10), 100)
+    states = rng.normal(size=(len(stage), 3)) + np.outer(stage, [0, 0, 8])
+    data = trajectories(rng, states, ((states[:, 0] > 0) ^ stage).astype(int), 20)
+    predictor, _ = fit("ahirl", data, {"max_updates": 60, "subtasks.min_share": 0.1})
+    assert np.ptp(predictor.strategy_policies(data), axis=1).mean() > 0.2
+
+
 def test_ahirl_steps_as_it_was_trained(three_stages):
     predictor, test = three_stages
     forecast = replay(predictor, test)
