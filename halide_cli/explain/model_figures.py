@@ -13,7 +13,7 @@ from halide_cli.diagnostics import Loop
 from halide_cli.explain import drawing
 from halide_cli.explain.checks import Reliability
 from halide_cli.report import text
-from halide_cli.report.style import MUTED, PALETTE
+from halide_cli.report.style import INK, MUTED, PALETTE
 from halide_cli.trajectories import Array, Structure
 
 
@@ -69,6 +69,9 @@ def convergence_figure(loops: Mapping[str, Loop]) -> Figure | None:
         rounds = np.arange(1, len(loop.trace) + 1)
         colour = PALETTE[0] if loop.converged else PALETTE[1]
         axes.plot(rounds, loop.trace, color=colour, marker="o" if len(rounds) <= 30 else "", ms=3.5)
+        if loop.measure.startswith("held-out"):
+            kept = int(np.argmin(loop.trace))
+            axes.plot(rounds[kept], loop.trace[kept], "o", ms=9, color=INK, markerfacecolor="none")
         verdict = "converged" if loop.converged else "stopped at its cap"
         axes.set_title(f"{text.plot(name)}\n{verdict}", size=9)
         axes.set_ylabel(textwrap.fill(text.plot(loop.measure), 26), size=8)

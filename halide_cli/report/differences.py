@@ -78,7 +78,7 @@ class Bootstrap:
             interval = self.difference(row, reference, metric)
             if np.isnan(interval.estimate):
                 return Cell(GAP)
-            estimate, low, high = (number(value, "+.3f") for value in asdict(interval).values())
+            estimate, low, high = (number(value, "+z.3f") for value in asdict(interval).values())
             won, lost = wins_and_losses(row, reference, metric, students)
             aside = f"[{low}, {high}] {won}:{lost}"
             return Cell(estimate, aside=aside, bold=interval.excludes_zero)

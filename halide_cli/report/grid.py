@@ -36,6 +36,12 @@ class Grid:
     groups: Sequence[Sequence[Sequence[Cell]]]  # [group, row, column]; rules part the groups
     n_text: int = 1  # the first columns hold text, the others numbers
 
+    @property
+    def width(self) -> int:
+        """In characters, with every cell on one line."""
+        rows = [row for group in self.groups for row in group]
+        return sum(max(len(cell.plain) for cell in column) for column in zip(*rows, strict=True))
+
 
 def number(value: float, form: str = ".3f") -> str:
     return GAP if math.isnan(value) else format(value, form)
@@ -110,6 +116,7 @@ def _latex_number(cell: Cell) -> str:
         words = latex_text(cell.plain)
         return rf"\textbf{{{words}}}" if cell.bold else words
     value, spread = (re.sub(r"^0(?=\.)", "", part) for part in (cell.text, cell.spread))
-    value += "^{" + cell.marks.replace(DAGGER, r"\dagger") + "}" if cell.marks else ""
     value += rf"_{{\pm{spread}}}" if spread else ""
+    # On an empty base, or the marks would push the spread below that of the other cells.
+    value += "{}^{" + cell.marks.replace(DAGGER, r"\dagger") + "}" if cell.marks else ""
     return rf"$\mathbf{{{value}}}$" if cell.bold else f"${value}$"

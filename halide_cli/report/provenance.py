@@ -22,7 +22,7 @@ def provenance(comparison: Comparison) -> Iterator[Block]:
         items=[f"{fold.test}, trained on {listed(fold.training)}" for fold in comparison.folds],
     )
     caption = f"The runs on {comparison.title}. Seconds are for one fold's fit, on average."
-    header = ["Seeds", "Seconds", "Loops at their cap"]
+    header = ["Seed", "Seconds", "Loops at their cap"]
     yield row_grid(comparison, caption, header, lambda index: _cells(rows[index]))
     finished = [row for row in rows if row.finished]
     if notes := [Text(row.name, items=items) for row in finished if (items := _notes(row))]:

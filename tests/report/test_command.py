@@ -94,7 +94,7 @@ def test_every_table_and_figure_says_simulated_and_hindsight_is_called_fit(exper
     report = experiment / "report"
     page = (report / "index.html").read_text("utf-8")
     captions = re.findall("<figcaption>(.*?)</figcaption>", page)
-    assert len(captions) == page.count("<table>") > 5
+    assert len(captions) == page.count("</table>") > 5
     assert all("simulated" in caption for caption in captions)
     assert all("not prediction" in c for c in captions if "retrospective" in c.lower())
     for path in report.rglob("*"):

@@ -46,7 +46,7 @@ def test_the_papers_layout(tmp_path):
     assert [cell.marks for cell in column(table, "log_loss")] == ["", "*", "", "", "", ""]
     latex = to_latex(table.grid(["f1"]), "tab:a")
     assert r"E & EDM\textsubscript{W} & $.500_{\pm.000}$ \\" in latex
-    assert r" & HALIDE\textsubscript{0} & $\mathbf{.900^{*}_{\pm.000}}$ \\" in latex
+    assert r" & HALIDE\textsubscript{0} & $\mathbf{.900_{\pm.000}{}^{*}}$ \\" in latex
     assert latex.count(r"\midrule") == 3
     markdown = " ".join(to_markdown(table.grid(["f1"])).split())
     assert r"| | HALIDE<sub>0</sub> | **0.900 ± 0.000**\* | | E+I | EDM |" in markdown
