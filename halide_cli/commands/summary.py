@@ -187,9 +187,11 @@ def _print_table(
 ) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for index, name in enumerate(header):
-        table.add_column(_plain(name), justify="right" if index else "left", overflow="fold")
+        table.add_column(
+            _plain(name, console), justify="right" if index else "left", overflow="fold"
+        )
     for label, row in zip(labels, cells, strict=True):
-        table.add_row(_plain(label), *row)
+        table.add_row(_plain(label, console), *row)
     console.print(table)
 
 
@@ -223,9 +225,11 @@ def _style(finding: Finding) -> str:
 
 
 def _say(console: Console, text: str, style: str = "") -> None:
-    console.print(_plain(text), style=style, soft_wrap=True)
+    console.print(_plain(text, console), style=style, soft_wrap=True)
 
 
-def _plain(text: str) -> Text:
+def _plain(text: str, console: Console) -> Text:
     """A user's names stay text: no markup, and no codes that would drive the terminal."""
-    return Text("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))
+    text = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    # Output that Windows redirects to a file cannot spell every name.
+    return Text(text.encode(console.encoding, "backslashreplace").decode(console.encoding))

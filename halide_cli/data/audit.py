@@ -1,10 +1,13 @@
 """Warnings about input that reads well but would mislead."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
 from halide_cli.data.findings import Findings, counted, listing, quoted
 from halide_cli.data.grades import name_students
+from halide_cli.data.labels import spelling
 from halide_cli.data.log import Dataset, Log
 from halide_cli.data.ordering import row_hashes, same_as_previous
 from halide_cli.data.quality import perfect_pretests, returns
@@ -26,6 +29,7 @@ def audit(dataset: Dataset, place: str, rows: Array, findings: Findings, *, time
             f"{listing(map(quoted, actions))}. Unless it is known before the choice, scores will "
             "be too good: list it in dataset.exclude or dataset.history.outcomes."
         )
+    _mistyped_actions(log, place, rows, findings)
     _repeated_rows(log, place, rows, findings, timed=timed)
     _student_constants(dataset, place, findings)
     twice = log.keys["student"].duplicated()
@@ -66,6 +70,19 @@ def give_aways(log: Log) -> dict[str, list[str]]:
 
 def _numbers(column: pd.Series) -> Array:
     return (column.cat.codes if column.dtype == "category" else column).to_numpy()
+
+
+def _mistyped_actions(log: Log, place: str, rows: Array, findings: Findings) -> None:
+    """Actions that are a commoner one but for a full stop or the width of their letters."""
+    usual: dict[str, str] = {}
+    for action in pd.Series(log.actions).value_counts().index:
+        bare = spelling(unicodedata.normalize("NFKC", action)).rstrip(".,;:")
+        if usual.setdefault(bare, action) != action:
+            findings.warn(
+                f"{place}, {row_list(np.sort(rows[log.actions == action]))}: {quoted(action)} "
+                f"counts as another action than {quoted(usual[bare])}. Spell them alike if they "
+                "are one."
+            )
 
 
 def _repeated_rows(log: Log, place: str, rows: Array, findings: Findings, *, timed: bool) -> None:

@@ -38,7 +38,13 @@ def read_grade_columns(
         table, *others = holders[role]
         reader = NumberReader(table.sheet, settings, findings)
         read = _read_test if role in TESTS else _read_expert if role == "expert" else _read_quality
+        errors = len(findings.errors)
         values = read(table.column(role), reader)
+        if role != "expert" and len(findings.errors) == errors and np.isnan(values).all():
+            findings.refuse(
+                f"{table.column(role).place}: every cell is empty. Fill it in; if it holds "
+                "formulas, open the workbook and save it, so that their results are stored."
+            )
         spread = pd.Series(values).groupby([table.keys[key] for key in table.keys])
         differing = (spread.transform("max") > spread.transform("min")).to_numpy()
         per_decision = role == "quality" and "action" in table.roles and bool(differing.any())

@@ -76,6 +76,7 @@ class NumberReader:
             if re.match(_PLAIN, code):
                 absent = numbers.values == float(code.replace(",", "."))
                 numbers.values = np.where(absent, np.nan, numbers.values)
+        numbers.values = numbers.values + 0.0  # -0 becomes 0, as it does in a workbook
         return numbers
 
     def _parse_text(self, cells: pa.ChunkedArray, words: dict[str, float]) -> Numbers:

@@ -23,6 +23,13 @@ _MONTH_AND_YEAR = r"(?i)[a-z]{3}.*\b\d{4}\b|\b\d{4}\b.*[a-z]{3}"
 _DAY = r"(?i)(?:^|[^\d:+])\d\d?(?:[^\d:]|$)"  # a short number that is no part of a clock time
 _CLOCK = r"(?i)^\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?$"
 _ZONE = r":\d\d(?:\.\d+)? ?(?:[AaPp][Mm] ?)?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)\b"
+_NAMED_ZONE = r" (?:[A-FH-Z][A-Z]{1,3}T)$"  # EST and CEST, but not GMT
+_RESPELLINGS = {
+    r"(:\d\d),(\d)": r"\1.\2",  # a decimal comma in the seconds
+    r"^(\d\d?)([A-Za-z]{3})(\d{4}):? ?": r"\1 \2 \3 ",  # 01feb2024, from Stata and SAS
+    r"(\d) (\d\d?)\.(\d\d)\.(\d\d)\b": r"\1 \2:\3:\4",  # 15.04.00, from Oracle
+    r"(\d) (\d\d?)\.(\d\d)$": r"\1 \2:\3",
+}
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _FORMATS_TRIED = 8
 _ONE_BY_ONE = 20_000  # cells; dateutil takes about 0.1 ms for each
@@ -81,7 +88,9 @@ class _Dates:
         self.column, self.codes, self.findings = column, labels.codes, findings
         text = pd.Series(labels.categories, dtype="str")
         text = text.str.replace("[\\s\u00a0\u202f]+", " ", regex=True).str.lstrip("'")
-        self.text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+        for pattern, usual in _RESPELLINGS.items():
+            text = text.str.replace(pattern, usual, regex=True)
+        self.text = text.str.strip()
 
     def _at(self, spellings: pd.Index) -> str:
         return self.column.at(np.isin(self.codes, spellings))
@@ -91,6 +100,10 @@ class _Dates:
         if text.str.match(_CLOCK).all():
             self.findings.note(f"{self.column.place}: times of day, all taken to be on one day.")
             text = "1970-01-01 " + text
+        # One named zone shifts every time alike. Several would need offsets, and CST has three.
+        named = text.str.contains(_NAMED_ZONE) & text.str.contains(":")
+        if named.all() and text.str.split().str[-1].nunique() == 1:
+            text = text.str.replace(_NAMED_ZONE, "", regex=True)
         numeric = text.str.match(_THREE_NUMBERS) & ~text.str.match(r"\d{4}-\d\d-\d\d")
         if numeric.any():
             text = text.mask(numeric, self._year_first(text[numeric], order))

@@ -1,19 +1,21 @@
 """`halide check`, the short form that a run prints, and the newcomer's page."""
 
+import io
 import re
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from rich.console import Console
 
 from halide_cli import cli
+from halide_cli.commands.check import print_summary
 from halide_cli.commands.dataset_file import expand_dataset_file
 from halide_cli.commands.hydra_app import THREAD_VARIABLES
-from tests.data.course import course, mentions, refusal
+from tests.data.course import course, from_frames, mentions, refusal
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 FILES = ("dataset=table", "dataset.decisions=my log, été.csv", "dataset.students=grades.xlsx")
@@ -55,6 +57,22 @@ def test_the_report(halide, tmp_path):
     assert mentions(output, "Semester order: S21, F21", "test F21 (5 students), train on S21 (6")
     assert re.search(r"Rows left out\n +4 +my log, été.csv, rows 46, 47, 48, 49", output)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["grades.xlsx", "my log, été.csv"]
+
+
+def test_names_that_the_terminal_cannot_spell():
+    console = Console(file=io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
+    config = {"method": {}}
+    print_summary(from_frames(LOG, GRADES, name="Été"), console, config)
+    assert console.file.buffer.getvalue().startswith(rb"\xc9t\xe9: 12 students")
+
+
+def test_a_log_of_events_alone_runs_and_no_input_changes(halide, tmp_path):
+    save(LOG[["student", "semester", "time", "action"]].assign(action=["a", "b"] * 24))
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert "'last action = a'" in halide("check", *FILES)
+    halide("run", *FILES, "method=logistic", "workers=1", "hydra.run.dir=out")
+    assert (pd.read_csv("out/metrics.csv")["accuracy"] == 1).all()
+    assert {path: path.read_bytes() for path in before} == before
 
 
 def test_problems_end_with_status_2(halide):

@@ -187,6 +187,16 @@ def test_actions_that_differ_in_case_are_merged_aloud():
     assert finding(dataset, "'solve' and 'Solve'").level == "warning"
 
 
+def test_an_action_with_a_stray_full_stop_is_flagged(tmp_path):
+    dataset = from_text(tmp_path, csv(changed(LOG, 2, "action", "solve.")))
+    assert mentions(finding(dataset, "another action").message, "row 4:", "'solve.'", "'solve'")
+
+
+def test_a_score_column_with_nothing_in_it():
+    message = refusal(from_frames, LOG, GRADES.assign(posttest=None))
+    assert mentions(message, "column 'posttest': every cell is empty", "formulas")
+
+
 @given(st.integers(0, 999), st.sampled_from([[], ["topic"], ["elapsed", "mastery", "topic"]]))
 def test_rows_in_any_order_even_with_tied_times(seed, features):
     rng = np.random.default_rng(seed)

@@ -106,6 +106,11 @@ def test_doubtful_numbers_are_refused(tmp_path, cells, cause):
         ["1 Feb 2024 15:04", "Feb 13, 2024"],
         ["01-Feb-24 15:04", "13-Feb-24"],
         ["Thu, 01 Feb 2024 15:04:00 GMT", "Tuesday, February 13, 2024 1:00 AM GMT+1"],
+        ["01FEB2024:15:04:00", "13feb2024"],
+        ["01-FEB-24 03.04.00.000000 PM", "13-FEB-24 12.00.00.000000 AM"],
+        ["1.2.2024 15.04", "13.2.2024 0.00"],
+        ["2024-02-01 15:04:00 EST", "2024-02-13 00:00:00 EST"],
+        ["Thu Feb  1 15:04:00 2024", "13th February 2024"],
         ["202402011504", "202402130000"],
     ],
 )
@@ -148,6 +153,15 @@ def test_an_ambiguous_date_needs_the_option(tmp_path):
 def test_a_cell_that_is_no_date_is_refused(tmp_path, cell):
     cells = ["13/02/2024", "14/02/2024", cell]
     assert f"row 4 ('{cell}')" in refusal(one_column, tmp_path, "time", cells)
+
+
+def test_two_named_time_zones_are_refused(tmp_path):
+    cells = ["2024-03-09 15:00 EST", "2024-03-11 15:00 EDT"]
+    assert mentions(refusal(one_column, tmp_path, "time", cells), "row 2", "+01:00")
+
+
+def test_minus_zero_is_zero(tmp_path):
+    assert not np.signbit(one_column(tmp_path, "x", ["-0.0", "1"]).features["x"]).any()
 
 
 def test_times_of_day(tmp_path):

@@ -38,7 +38,8 @@ AAA,2013J,23,TMA,30,40
 22,1,20,0,60
 23,1,30,0,70
 """,
-    "studentInfo.csv": """code_module,code_presentation,id_student,num_of_prev_attempts,studied_credits
+    "studentInfo.csv": """\
+code_module,code_presentation,id_student,num_of_prev_attempts,studied_credits
 DDD,2013B,1,2,60
 AAA,2013J,1,0,120
 """,
