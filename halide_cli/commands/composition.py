@@ -68,9 +68,10 @@ class Composer:
                 f"{key} has several values. Add -m to sweep over them, or write {key}=[a,b] for a "
                 "list."
             )
+        each_row: Sequence[Row | None] = rows if rows else (None,)
         jobs = [
             self._job(for_hydra, row, chosen, grid)
-            for row in rows or [None]
+            for row in each_row
             for chosen in itertools.product(*axes.values())
         ]
         _refuse_unknown_keys(axes, jobs)

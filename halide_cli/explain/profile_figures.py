@@ -98,7 +98,7 @@ def _draw_mix(
     if profile.everywhere is not None:
         axes.plot(profile.everywhere[drawn], places, clip_on=False, **_DIAMOND)
         ends = np.maximum(ends, profile.everywhere[drawn])
-    for place, end, share in zip(places, ends, profile.taken[drawn], strict=True):
+    for place, (end, share) in enumerate(zip(ends, profile.taken[drawn], strict=True)):
         axes.text(end + 0.03, place, f"{share:.0%}", va="center", size=8.5)
     axes.set_yticks(places, [drawing.name(actions[action], 22) for action in drawn])
     axes.set(xlim=(0, 1.12), ylim=(len(drawn) - 0.4, -0.6), xticks=[0, 0.5, 1])

@@ -44,9 +44,10 @@ def map_figure(state_map: StateMap, labels: Sequence[str]) -> Figure:
 
 
 def _draw_path(axes: Axes, path: Path) -> None:
-    axes.plot(*path.points.T, color=INK, linewidth=1.1, zorder=3)
+    x, y = path.points.T
+    axes.plot(x, y, color=INK, linewidth=1.1, zorder=3)
     colours = [drawing.state_colour(state) for state in path.states]
-    axes.scatter(*path.points.T, c=colours, s=42, edgecolors=INK, linewidths=1, zorder=4)
+    axes.scatter(x, y, c=colours, s=42, edgecolors=INK, linewidths=1, zorder=4)
     for point, word, offset in ((path.points[0], "first", 9), (path.points[-1], "last", -14)):
         axes.annotate(
             word,

@@ -46,8 +46,8 @@ class AhirlPredictor(Predictor):
 
     def predict(self, memory: Memory, states: Array, gaps: Array) -> tuple[Forecast, Memory]:
         point = self.subtasks.projection.apply(states)
-        begun = memory["inside"].any(axis=1)
-        scores = self.subtasks.scores(Windows(np.hstack([point, memory["point"]]), 1 + begun, 2))
+        depths = np.where(memory["inside"].any(axis=1), 2, 1)  # a first step has no predecessor
+        scores = self.subtasks.scores(Windows(np.hstack([point, memory["point"]]), depths, 2))
         inside = np.eye(self.subtasks.n_clusters)[scores.argmax(axis=1)]
         reached = np.maximum(memory["reached"], memory["inside"] - inside)
         belief = np.exp(log_softmax(scores))

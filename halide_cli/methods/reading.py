@@ -1,7 +1,7 @@
 """A new log, read the way a model's training log was."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from halide_cli.data.log import NO_ACTION, Finding, Log
 from halide_cli.data.sources import read_grades, read_log
+from halide_cli.dotted import leaves
 from halide_cli.errors import InputError
 from halide_cli.methods.model import Model, clock_of
 
@@ -67,7 +68,7 @@ def _source(table: Table) -> pd.DataFrame | Path:
 def _config(model: Model, overrides: Mapping[str, Any] | None) -> dict[str, Any]:
     """Plain dictionaries only: OmegaConf would resolve a `${...}` that a stored model held."""
     config = copy.deepcopy(model.reading)
-    for dotted, value in _leaves(overrides or {}):
+    for dotted, value in leaves(overrides or {}):
         *parents, key = dotted.split(".")
         node = config
         for parent in parents:
@@ -76,11 +77,3 @@ def _config(model: Model, overrides: Mapping[str, Any] | None) -> dict[str, Any]
             node = node[parent]
         node[key] = value
     return config
-
-
-def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

@@ -60,8 +60,8 @@ def difference_diagram(standings: Standings) -> Figure:
                 size=size,
             )
     for level, low, high in bars:
-        span, height = [low, high], [0.14 + _BAR * level] * 2
-        axes.plot(span, height, color=PALETTE[0], lw=3, solid_capstyle="round", clip_on=False)
+        span, heights = [low, high], [0.14 + _BAR * level] * 2
+        axes.plot(span, heights, color=PALETTE[0], lw=3, solid_capstyle="round", clip_on=False)
 
     notes = [f"{standings.table.context}.", standings.method]
     if bars:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from halide_cli.dotted import leaves
 from halide_cli.errors import InputError
 from halide_cli.evaluation.folds import Fold, temporal_folds
 from halide_cli.evaluation.metrics import METRICS
@@ -58,7 +59,7 @@ class Run:
     @cached_property
     def config(self) -> dict[str, Any]:
         """The settings by dotted key."""
-        return dict(_flatten(self.record.config))
+        return dict(leaves(self.record.config))
 
     @cached_property
     def folds(self) -> tuple[Fold, ...]:
@@ -66,9 +67,9 @@ class Run:
         if self.finished or self.record.dataset is None:
             return tuple(Fold(fold.training, fold.test) for fold in self.record.folds)
         folds = temporal_folds(self.record.dataset.semesters, self.config.get("train_on", "all"))
-        wanted = self.config.get("test_semesters")
-        names = np.atleast_1d(wanted).astype(str)
-        return tuple(fold for fold in folds if wanted is None or fold.test in names)
+        if (wanted := self.config.get("test_semesters")) is None:
+            return tuple(folds)
+        return tuple(fold for fold in folds if fold.test in np.atleast_1d(wanted).astype(str))
 
 
 def find_runs(folder: Path) -> list[Path]:
@@ -137,14 +138,6 @@ def _read_scores(path: Path, semesters: Sequence[str], protocols: Sequence[str])
         if key not in scores:
             raise damaged(path, f"it has no row for {', '.join(key)}")
     return scores
-
-
-def _flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in node.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def as_typed(value: Any) -> str:

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -82,7 +83,7 @@ def sweep_plot(table: ScoreTable, key: str, metrics: Sequence[str]) -> Figure:
     gap = 0.8 + tick_height
     width, height = across * (panel_width + 0.6) - 0.6, down * (1.35 + gap) - gap
     figure = Figure(figsize=(width, height))
-    spacing = {"left": 0, "right": 1, "bottom": 0, "top": 1}
+    spacing: dict[str, Any] = {"left": 0, "right": 1, "bottom": 0, "top": 1}
     spacing |= {"wspace": 0.6 / panel_width, "hspace": gap / 1.35}
     slots = figure.add_gridspec(down, across, **spacing)
     for source, source_name in enumerate(sources):
@@ -133,7 +134,7 @@ def _draw(
         style = "-" if ordered else "none"
         axes.plot(places, means, color=colour, marker=marker, ms=4, linestyle=style, gid="series")
         for place, value in zip(places, values, strict=True):
-            if len(dots := scores.get(value, [])) > 1:
+            if value in scores and len(dots := scores[value]) > 1:
                 axes.plot([place] * len(dots), dots, ".", color=colour, alpha=0.3, mew=0)
     axes.set_xticks(range(len(values)), [plot_text(value) for value in values])
     if _crowded(values):
