@@ -137,6 +137,6 @@ def _enough_memory() -> Iterator[None]:
         yield
     except MemoryError:
         raise InputError(
-            "The data does not fit in the memory at hand. Reading takes about 12 bytes a cell: "
+            "The data does not fit in the memory at hand. Reading takes about 20 bytes a cell: "
             "choose fewer columns with dataset.features=[...], or allow more memory."
         ) from None

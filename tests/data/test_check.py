@@ -121,23 +121,22 @@ def test_a_data_set_file_given_by_its_path(halide, tmp_path):
     assert "absent.yaml" in refusal(expand_dataset_file, ["dataset=absent.yaml"])
 
 
-def test_the_newcomers_page(halide, tmp_path):
+def test_the_newcomers_page(halide):
     page = (DOCS / "your-data.md").read_text(encoding="utf-8")
-    shutil.copytree(DOCS / "example", tmp_path, dirs_exist_ok=True)
-    blocks = re.findall(r"```(sh|text|yaml)\n(.*?)```", page, re.DOTALL)
-    output = None
-    for (kind, body), (_, following) in zip(blocks, [*blocks[1:], ("", "")], strict=True):
+    output = ""
+    for kind, body in re.findall(r"```(sh|text|yaml)\n(.*?)```", page, re.DOTALL):
         if kind == "yaml":
-            assert body == (tmp_path / "my-conf/dataset/course.yaml").read_text(encoding="utf-8")
+            path = Path(re.search(r"Save this as `(.*?)`", page)[1])
+            path.parent.mkdir(parents=True)
+            path.write_text(body, encoding="utf-8")
         elif kind == "sh":
-            for line in body.replace("\\\n", " ").splitlines():
-                program, *arguments = shlex.split(line)
-                assert program == "halide"
-                output = halide(*arguments, status=2 if following.startswith("error:") else 0)
-        elif output is not None:
+            program, *arguments = shlex.split(body.replace("\\\n", " "))
+            assert program == "halide"
+            output = halide(*arguments, status=2 if "dataset.max_score=90" in arguments else 0)
+        else:
             assert " ".join(body.split()) in " ".join(output.split())
-    assert set(pd.read_csv("first-run/metrics.csv")["test_semester"]) == {
-        "Fall 2023",
-        "Spring 2024",
-    }
+    tested = pd.read_csv("first-run/metrics.csv")["test_semester"]
+    assert set(tested) == {"S22", "S24", "F24", "S25"}
     assert len(pd.read_csv("comparison/report/table.csv")) == 2
+    for name in ("table.md", "table.tex", "index.html"):
+        assert Path("comparison/report", name).is_file()
