@@ -30,6 +30,11 @@ class StrategyProfile:
     everywhere: Array | None  # [action] what its policy would do, averaged over all decisions
     drivers: list[Driver]
 
+    @property
+    def remembers(self) -> bool:
+        """Whether the policy keeps a history of actions, and is driven by it."""
+        return any(driver.name == EARLIER_ACTIONS for driver in self.drivers)
+
 
 def profile_strategies(evidence: Evidence, rng: np.random.Generator) -> list[StrategyProfile]:
     trajectories, known = evidence.trajectories, evidence.known

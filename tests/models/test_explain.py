@@ -11,6 +11,7 @@ from sklearn.calibration import calibration_curve
 
 import halide_cli
 from halide_cli import InputError
+from halide_cli.data.simulator import ACTIONS, STRATEGIES, simulate
 from halide_cli.explain import evidence, page
 from halide_cli.explain.checks import reliability
 from halide_cli.explain.states import pick_students
@@ -18,6 +19,7 @@ from halide_cli.explain.strategies import EARLIER_ACTIONS
 from halide_cli.methods.reading import read_decisions, read_students
 from halide_cli.methods.storage import load_model
 from halide_cli.report.style import figure_style
+from halide_cli.settings import read_preset
 from halide_cli.trajectories import Forecast, Predictor, Sequences
 from tests.models.course import fit_small
 
@@ -106,6 +108,19 @@ def test_a_policy_that_keeps_its_own_history_is_driven_by_it(decisions, grades, 
     model = load_model(tmp_path / "model")
     (profile,) = page.explain(model, read_decisions(model, habits)[0]).strategies
     assert [driver.name for driver in profile.drivers] == [EARLIER_ACTIONS]
+    assert profile.remembers
+
+
+@pytest.mark.usefixtures("no_map")
+def test_halide_plus_shows_the_simulators_three_strategies(tmp_path):
+    tutor = simulate(read_preset("dataset", "simulated"))
+    halide_cli.fit(tutor.decisions, tutor.students, method="halide_plus").save(tmp_path / "model")
+    model = load_model(tmp_path / "model")
+    explanation = page.explain(model, read_decisions(model, tutor.decisions)[0])
+    favourites = np.array([model.actions[s.taken.argmax()] for s in explanation.strategies])
+    assert sorted(favourites) == sorted(ACTIONS)
+    planted = tutor.truth["strategy"].map(dict(zip(STRATEGIES, ACTIONS, strict=True)))
+    assert (favourites[explanation.evidence.strategies.argmax(axis=1)] == planted).mean() > 0.65
 
 
 def test_reliability_agrees_with_scikit_learn():
