@@ -42,7 +42,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("folders", nargs="+", type=_path, metavar="DIR", help="runs, sweeps, or folders of them")
-    add("--output", type=_path, default=None, metavar="DIR", help="default: DIR/report")
+    add("-o", "--output", type=_path, default=None, metavar="DIR", help="default: DIR/report")
     add(
         "--students",
         choices=["experts", "all"],
