@@ -1,6 +1,7 @@
 # Adapted hierarchical IRL: sub-tasks from a Dirichlet-process mixture, and EDM for each.
 defaults:
-  - parts/network@_here_
+  - parts/training@_here_
+  - parts/holdout@_here_
   - parts/energy@_here_
   - _self_
 

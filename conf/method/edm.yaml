@@ -1,6 +1,7 @@
 # One EDM policy.
 defaults:
-  - parts/network@_here_
+  - parts/training@_here_
+  - parts/holdout@_here_
   - parts/energy@_here_
   - _self_
 

@@ -1,6 +1,7 @@
 # Step rewards inferred from final grades by a Gaussian process, then offline DQN.
 defaults:
-  - parts/network@_here_
+  - parts/training@_here_
+  - parts/holdout@_here_
   - _self_
 
 _target_: halide_cli.methods.gp_dqn.GpDqn

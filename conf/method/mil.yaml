@@ -1,6 +1,7 @@
 # Multi-modal imitation learning: one policy with a latent intention, trained adversarially.
 defaults:
-  - parts/network@_here_
+  - parts/training@_here_
+  - parts/holdout@_here_
   - _self_
 
 _target_: halide_cli.methods.mil.Mil

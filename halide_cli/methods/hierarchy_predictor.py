@@ -77,14 +77,14 @@ class HierarchyPredictor(Predictor):
 
     def observe(self, memory: Memory, actions: Array) -> Memory:
         memory = dict(memory)
-        likelihoods = _of_actions(memory.pop("policies"), actions)
+        likelihoods = likelihoods_of(memory.pop("policies"), actions)
         belief = memory["strategy_given_state"] * likelihoods[:, None]
         return memory | {"strategy_given_state": belief / belief.sum(axis=2, keepdims=True)}
 
     def retrospective(self, trajectories: Trajectories) -> Array:
         """Segment each whole trajectory, and give each segment its likeliest policy (Eq. 4)."""
         policies = self.strategy_policies(trajectories)
-        log_likelihoods = np.log(_of_actions(policies, trajectories.actions))
+        log_likelihoods = np.log(likelihoods_of(policies, trajectories.actions))
         segments = self._segments(trajectories)
         if self.regulator:
             factors = reward_factors(
@@ -116,7 +116,7 @@ class HierarchyPredictor(Predictor):
         return Segments.from_labels(data, labels, self.segmenter.n_states)
 
 
-def _of_actions(policies: Array, actions: Array) -> Array:
+def likelihoods_of(policies: Array, actions: Array) -> Array:
     """pi_o(a | x): [row, strategy]. An unknown action is evidence for no strategy."""
     taken = policies[np.arange(len(actions)), :, actions] + 1e-100
     return np.where((actions == UNKNOWN_ACTION)[:, None], 1.0, taken)

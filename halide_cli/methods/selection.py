@@ -29,13 +29,15 @@ _EMPTY_SHARE = 0.01  # THEMES' rule: a strategy with less of the segments is emp
 _SMALL_GAIN = 0.005  # and a smaller gain in log-likelihood per decision is none
 
 
-def _grid(size: Size, automatic: range) -> list[int]:
+def size_grid(size: Size, automatic: range) -> list[int]:
     if isinstance(size, int):
         return [size]
     return list(automatic) if size == "auto" else sorted(set(size))
 
 
-def _record(key: str, winner: int, grid: list[int], rule: str, diagnostics: Diagnostics) -> None:
+def record_choice(
+    key: str, winner: int, grid: list[int], rule: str, diagnostics: Diagnostics
+) -> None:
     if len(grid) == 1:
         return
     diagnostics.chosen[key] = winner
@@ -57,8 +59,15 @@ def start_segmentation(
     diagnostics: Diagnostics,
 ) -> SegmentLearner:
     """RMT-TICC at its best start, with Q and omega chosen by BIC where there is a choice."""
-    counts, windows = _grid(n_states, AUTO_STATES), _grid(window, AUTO_WINDOWS)
-    windows = [size for size in windows if size <= data.lengths.max()] or windows
+    counts, windows = size_grid(n_states, AUTO_STATES), size_grid(window, AUTO_WINDOWS)
+    longest = int(data.lengths.max())
+    if windows[0] > longest:
+        diagnostics.chosen["omega"] = longest
+        diagnostics.note(
+            f"Warning: omega was lowered from {windows[0]} to {longest}, the most decisions that "
+            "any training student has."
+        )
+    windows = [size for size in windows if size <= longest] or [longest]
     # One projection and one sample for the whole grid, or the likelihoods could not be compared.
     frame = fit_frame(data, counts[-1], windows[-1], dims, settings)
     seed = rng.integers(2**63)
@@ -74,8 +83,8 @@ def start_segmentation(
 
     pairs = [(count, size) for count in counts for size in windows]
     count, size = min(pairs, key=score) if len(pairs) > 1 else pairs[0]
-    _record("Q", count, counts, "BIC", diagnostics)
-    _record("omega", size, windows, "BIC", diagnostics)
+    record_choice("Q", count, counts, "BIC", diagnostics)
+    record_choice("omega", size, windows, "BIC", diagnostics)
     return start(count, size)
 
 
@@ -101,7 +110,7 @@ def start_mixture(
         alone = Mixture(single, np.ones(1), np.ones((segments.n_states, 1)))
         return alone, diagnostics.loops["single policy"]
 
-    grid = _grid(n_strategies, AUTO_STRATEGIES)
+    grid = size_grid(n_strategies, AUTO_STRATEGIES)
     mixture, loop = fit(grid[0])
     for count in grid[1:]:
         larger, larger_loop = fit(count)
@@ -110,7 +119,7 @@ def start_mixture(
             break
         mixture, loop = larger, larger_loop
     diagnostics.loops["EM-EDM"] = loop
-    _record("O", len(mixture.priors), grid, "THEMES' rule", diagnostics)
+    record_choice("O", len(mixture.priors), grid, "THEMES' rule", diagnostics)
     if empty := int(np.sum(mixture.priors < _EMPTY_SHARE)):
         diagnostics.note(f"{empty} of {len(mixture.priors)} strategies are all but unused.")
     return mixture

@@ -24,17 +24,22 @@ class Networks:
 
     @classmethod
     def initial(
-        cls, n_features: int, n_hidden: int, n_outputs: int, rng: np.random.Generator
+        cls,
+        n_features: int,
+        n_hidden: int,
+        n_outputs: int,
+        rng: np.random.Generator,
+        count: int = 1,
     ) -> "Networks":
-        """One small random network. Small weights start it in the ELUs' linear range."""
+        """Random networks. Small weights start them in the ELUs' linear range."""
         shapes = list(pairwise([n_features, n_hidden, n_hidden, n_outputs]))
         bounds = [max(n_inputs, n_hidden) ** -0.5 for n_inputs, _ in shapes]
         return cls(
             weights=[
-                rng.uniform(-bound, bound, (1, *shape)).astype(np.float32)
+                rng.uniform(-bound, bound, (count, *shape)).astype(np.float32)
                 for bound, shape in zip(bounds, shapes, strict=True)
             ],
-            biases=[np.zeros((1, 1, n_units), np.float32) for _, n_units in shapes],
+            biases=[np.zeros((count, 1, n_units), np.float32) for _, n_units in shapes],
         )
 
     @property

@@ -9,7 +9,7 @@ from halide_cli.settings import Count, NonNegative, Positive, Settings, Share
 
 
 @dataclass(frozen=True)
-class NetworkSettings(Settings):
+class TrainingSettings(Settings):
     hidden_units: Annotated[Count, Field(le=4096)]
     batch_size: Count
     learning_rate: Annotated[Positive, Field(le=1)]
@@ -17,6 +17,10 @@ class NetworkSettings(Settings):
     averaging: Share
     max_updates: Count
     patience: Count
+
+
+@dataclass(frozen=True)
+class NetworkSettings(TrainingSettings):
     holdout: Annotated[Share, Field(gt=0)]
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import elu_
 
 from halide_cli.policies.network import Networks
-from halide_cli.policies.settings import NetworkSettings
+from halide_cli.policies.settings import TrainingSettings
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # Adam's usual constants
 
@@ -26,7 +26,7 @@ class Stack:
     """
 
     def __init__(
-        self, start: Networks, settings: NetworkSettings, n_rows: int, device: torch.device
+        self, start: Networks, settings: TrainingSettings, n_rows: int, device: torch.device
     ) -> None:
         arrays = [*start.weights, *start.biases]
         self._settings = settings

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from halide_cli.diagnostics import Loop
-from halide_cli.policies.settings import NetworkSettings
+from halide_cli.policies.settings import TrainingSettings
 from halide_cli.trajectories import Array, Sequences
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ class EarlyStopping(Generic[T]):
 
     best: T
 
-    def __init__(self, settings: NetworkSettings, n_rows: int) -> None:
+    def __init__(self, settings: TrainingSettings, n_rows: int) -> None:
         self._settings = settings
         # Half a pass over the data, so that scoring never costs more than training.
         self._shortest = int(np.clip(n_rows / settings.batch_size / 2, 10, 500))

@@ -5,7 +5,7 @@ depends on the high-level state and the time gap. The product of the causal pred
 hidden Markov model's likelihood, so forward-backward gives the exact gradient of what is scored.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +17,8 @@ from halide_cli.policies.network import log_softmax
 from halide_cli.trajectories import Array, Sequences
 
 _LONGEST = 100  # longer trajectories are cut for training, which keeps the loops short
+_MAX_ITERATIONS = 100
+_USUAL_HAZARD = np.array([-3.0, 1.0, 0.0])  # about 5% a step, and more when the state changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Steps:
     first: Array  # [row] true at a student's first decision
 
     def take(self, rows: Array) -> "Steps":
-        return Steps(*(values[..., rows] for values in vars(self).values()))
+        return Steps(*(values.take(rows, axis=-1) for values in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +43,22 @@ class Switching:
     entry: Array  # [strategy, high-level state] logits of a newly drawn strategy
     hazard: Array  # [cue]
 
-    def log_policies(self, steps: Steps) -> Array:
-        """log pi_o(a | x, past). [strategy, action, row]"""
-        logits = self.slopes @ steps.features + self.leanings[..., None]
-        logits += (1 + self.sharpness[:, None, None]) * steps.shared
+    @classmethod
+    def initial(cls, steps: Steps, n_strategies: int, rng: np.random.Generator) -> "Switching":
+        """Small random departures, since identical strategies are a saddle."""
+        shape = (n_strategies, len(steps.shared), len(steps.features))
+        return cls(
+            sharpness=np.linspace(-0.1, 0.1, n_strategies),
+            leanings=rng.normal(0, 0.3, shape[:2]),
+            slopes=rng.normal(0, 0.3 / np.sqrt(shape[2] + 1), shape),
+            entry=rng.normal(0, 0.3, (n_strategies, len(steps.state_belief))),
+            hazard=_USUAL_HAZARD,
+        )
+
+    def log_policies(self, shared: Array, features: Array) -> Array:
+        """log pi_o(a | x, past), from arguments laid out as in Steps. [strategy, action, row]"""
+        logits = self.slopes @ features + self.leanings[..., None]
+        logits += (1 + self.sharpness[:, None, None]) * shared
         return log_softmax(logits, axis=1)
 
     def strategy_given_state(self) -> Array:
@@ -66,10 +80,28 @@ class Switching:
         return Switching(*(a.reshape(b.shape) for a, b in zip(pieces, parts, strict=True)))
 
 
+@dataclass(frozen=True)
+class SwitchingPrior:
+    """Precisions of independent Gaussians, centred on no departure."""
+
+    slopes: float
+    sharpness: float = 20.0
+    leanings: float = 6.0
+    entry: float = 1.0
+    hazard: float = 0.5
+
+    def moments(self, model: Switching) -> tuple[Array, Array]:
+        """The centre and the precision of each entry of `model.flat()`."""
+        centre = replace(model.like(0 * model.flat()), hazard=_USUAL_HAZARD).flat()
+        parts = [np.full(part.size, getattr(self, name)) for name, part in vars(model).items()]
+        return centre, np.concatenate(parts)
+
+
 class CausalLikelihood:
     """sum over students of weight * sum_t log P(a_t | states to t, actions before t)."""
 
     def __init__(self, steps: Steps, actions: Array, sequences: Sequences, weights: Array) -> None:
+        """`actions` is [row] and `weights` is [student]."""
         starts = np.flatnonzero(sequences.steps % _LONGEST == 0)
         pieces = Sequences(np.diff(starts, append=sequences.n_rows))
         by_step = list(pieces.by_step())
@@ -77,15 +109,14 @@ class CausalLikelihood:
         bounds = np.cumsum([0, *map(len, by_step)])
         # In this order, each step is one slice, and its students lead the slice before it.
         self._slices = [slice(*pair) for pair in pairwise(bounds)]
-        ordered = steps.take(rows)
-        self._steps = Steps(*list(vars(ordered).values())[:-1], pieces.steps[rows] == 0)
-        self._taken = np.eye(len(steps.shared))[:, actions[rows]]
+        self._steps = replace(steps.take(rows), first=pieces.steps[rows] == 0)
+        self._taken = np.eye(len(steps.shared)).take(actions[rows], axis=1)
         self.weights = weights[sequences.owners[rows]]
 
     def __call__(self, model: Switching) -> tuple[float, Switching]:
         """The log-likelihood and its gradient."""
         steps = self._steps
-        policies = np.exp(model.log_policies(steps))
+        policies = np.exp(model.log_policies(steps.shared, steps.features))
         likelihoods = np.einsum("oar,ar->or", policies, self._taken) + 1e-30
         hazards, fresh = model.redraws(steps)
 
@@ -120,23 +151,20 @@ class CausalLikelihood:
 
 
 def fit_switching(
-    likelihood: CausalLikelihood,
-    start: Switching,
-    centre: Switching,
-    precision: Switching,
-    max_iterations: int,
+    likelihood: CausalLikelihood, prior: SwitchingPrior, start: Switching
 ) -> tuple[Switching, Loop]:
-    """Maximise the likelihood under independent Gaussian priors, by L-BFGS."""
-    total, mean, tightness = likelihood.weights.sum(), centre.flat(), precision.flat()
+    """Maximise the likelihood times the prior, by L-BFGS."""
+    centre, precision = prior.moments(start)
+    total = likelihood.weights.sum()
     # Roughly each parameter's curvature, so that L-BFGS starts well scaled.
-    scale = np.sqrt(tightness / total + 0.02)
+    scale = np.sqrt(precision / total + 0.02)
     trace: list[float] = []
 
     def loss(scaled: Array) -> tuple[float, Array]:
-        offset = scaled / scale - mean
+        offset = scaled / scale - centre
         fit, gradient = likelihood(start.like(scaled / scale))
-        slope = (tightness * offset - gradient.flat()) / total / scale
-        return (tightness @ offset**2 / 2 - fit) / total, slope
+        slope = (precision * offset - gradient.flat()) / total / scale
+        return (precision @ offset**2 / 2 - fit) / total, slope
 
     found = minimize(
         loss,
@@ -144,6 +172,6 @@ def fit_switching(
         jac=True,
         method="L-BFGS-B",
         callback=lambda intermediate_result: trace.append(float(intermediate_result.fun)),
-        options={"maxiter": max_iterations, "ftol": 2e-6},
+        options={"maxiter": _MAX_ITERATIONS, "ftol": 1e-5},
     )
     return start.like(found.x / scale), Loop(bool(found.success), "penalised log loss", trace)

@@ -7,7 +7,7 @@ from torch import Tensor
 from halide_cli.policies.device import choose_device
 from halide_cli.policies.langevin import Chains
 from halide_cli.policies.network import Networks
-from halide_cli.policies.settings import PolicySettings
+from halide_cli.policies.settings import PolicySettings, TrainingSettings
 from halide_cli.policies.stack import Stack
 from halide_cli.trajectories import Array
 
@@ -33,33 +33,39 @@ def edm_gradient(logits: Tensor, actions: Tensor, energy_weight: float) -> Tenso
 
 
 class EdmTrainer:
-    """Trains a copy of `start` on rows drawn in proportion to each policy's row weights."""
+    """Trains a copy of `start` on rows drawn in proportion to each policy's row weights.
+
+    Settings without an energy term leave cross-entropy alone.
+    """
 
     def __init__(
         self,
         start: Networks,
         states: Array,
         actions: Array,
-        settings: PolicySettings,
+        settings: TrainingSettings,
         rng: np.random.Generator,
         device: str,
     ) -> None:
-        langevin = settings.langevin
-        self._n_chains = langevin.chains if settings.energy_weight else 0
-        passes = 3 * settings.batch_size + self._n_chains * (3 + 2 * langevin.steps)
+        langevin, self._energy_weight, self._n_chains = None, 0.0, 0
+        passes = 3 * settings.batch_size
+        if isinstance(settings, PolicySettings) and settings.energy_weight:
+            langevin, self._energy_weight = settings.langevin, settings.energy_weight
+            self._n_chains = langevin.chains
+            passes += langevin.chains * (3 + 2 * langevin.steps)
         self._device = choose_device(device, passes * sum(w.size for w in start.weights))
-        self._settings = settings
+        self._batch_size = settings.batch_size
         self._states = torch.as_tensor(states, device=self._device)
         self._actions = torch.as_tensor(actions, dtype=torch.int64, device=self._device)
         # Separate streams: the minibatches do not depend on whether chains run.
         self._batch_rng, self._chain_rng = rng.spawn(2)
         self.stack = Stack(start, settings, len(states), self._device)
-        self._chains = Chains(langevin, self._chain_rng, self._device)
+        self._chains = Chains(langevin, self._chain_rng, self._device) if langevin else None
 
     @torch.inference_mode()
     def train(self, row_weights: Array, n_updates: int) -> Networks:
         """Update, and return the averaged networks. `row_weights` is c = u * w: [row, policy]."""
-        settings, n_data = self._settings, self._settings.batch_size
+        n_data = self._batch_size
         cumulative = np.cumsum(row_weights.T, axis=1)
         draws = np.concatenate(
             [
@@ -74,10 +80,10 @@ class EdmTrainer:
         batches = torch.as_tensor(np.stack(drawn, axis=1), device=self._device)
         for rows, actions in zip(batches, self._actions[batches[..., :n_data]], strict=True):
             inputs = self._states.index_select(0, rows.ravel()).view(*rows.shape, -1)
-            if self._n_chains:
+            if self._chains:
                 inputs[:, n_data:] = self._chains.sample(self.stack, inputs[:, n_data:])
             first, second, logits = self.stack.forward(inputs)
-            at_logits = edm_gradient(logits, actions, settings.energy_weight)
+            at_logits = edm_gradient(logits, actions, self._energy_weight)
             self.stack.backward(inputs, first, second, at_logits)
             self.stack.step()
         return self.stack.averaged()

@@ -1,12 +1,13 @@
 """Boosted trees as plain arrays: trained by scikit-learn, saved and evaluated without it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from halide_cli.diagnostics import Loop
-from halide_cli.settings import Count, Positive, Settings
+from halide_cli.settings import Count, NonNegative, Positive, Settings
 from halide_cli.trajectories import Array
 
 _CHUNK = 1 << 15  # (row, tree) pairs walked at a time, which keeps the work in the cache
@@ -19,6 +20,9 @@ class TreeSettings(Settings):
     max_trees: Count
     min_leaf_rows: Count
     patience: Count
+    l2: NonNegative
+    feature_share: Annotated[Positive, Field(le=1)]
+    bins: Annotated[int, Field(ge=2, le=255, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +116,9 @@ def fit_trees(
         max_iter=settings.max_trees,
         max_depth=settings.depth,
         min_samples_leaf=settings.min_leaf_rows,
+        l2_regularization=settings.l2,
+        max_features=settings.feature_share,
+        max_bins=settings.bins,
         early_stopping=stopping,
         n_iter_no_change=settings.patience,
         random_state=int(rng.integers(2**31)),

@@ -93,11 +93,6 @@ class Segmenter:
 def fit_frame(
     data: Trajectories, n_states: int, window: int, dims: SegmentDims, settings: TiccSettings
 ) -> Frame:
-    if data.lengths.max() < window:
-        raise InputError(
-            f"method.omega={window}, but no training student has more than "
-            f"{data.lengths.max()} decisions. Lower method.omega."
-        )
     n_features = data.states.shape[1]
     size = projected_size(dims, min(data.n_rows, settings.max_rows), n_features, n_states * window)
     if (size or n_features) * window > MAX_WINDOW_DIMENSION:

@@ -5,4 +5,3 @@ weight_decay: 500      # AdamW's, times the number of training decisions
 averaging: 0.98        # the weights kept are a moving average with this decay
 max_updates: 4000      # cap on each training stage
 patience: 5            # stop after this many rounds without a better held-out loss
-holdout: 0.15          # share of the training students that decides when to stop

@@ -1,0 +1,140 @@
+"""Prediction with HALIDE+: a shared policy, strategies that depart from it, and fallbacks."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from halide_cli.data.history import Tracker
+from halide_cli.methods.hierarchy_predictor import likelihoods_of
+from halide_cli.policies.committee import Committee
+from halide_cli.policies.mixture import Segments, responsibilities
+from halide_cli.policies.switching import Steps, Switching
+from halide_cli.segmentation.segmenter import Segmenter
+from halide_cli.trajectories import Array, Forecast, Memory, Predictor, Structure, Trajectories
+
+_FLOOR = 1e-12  # under a probability, before its logarithm is taken
+_FALLBACKS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What the shared policy sees: the state, and scaled features of the student's past."""
+
+    tracker: Tracker
+    mean: Array  # [history feature]
+    scale: Array  # [history feature]
+    low: Array  # [input] no input is taken beyond its range in training
+    high: Array  # [input]
+
+    @classmethod
+    def fit(cls, tracker: Tracker, data: Trajectories) -> "Inputs":
+        past = tracker.replay(data, data.actions, data.gaps)
+        mean, scale = past.mean(axis=0), np.maximum(past.std(axis=0), 0.1)
+        low, high = (
+            np.append(end(data.states, axis=0), (end(past, axis=0) - mean) / scale)
+            for end in (np.min, np.max)
+        )
+        return cls(tracker, mean, scale, low.astype(np.float32), high.astype(np.float32))
+
+    def join(self, states: Array, past: Array) -> Array:
+        """[row, input], in one precision, or a value could change sides of a tree's split."""
+        joined = np.concatenate([states, (past - self.mean) / self.scale], axis=1, dtype=np.float32)
+        return np.clip(joined, self.low, self.high, out=joined)
+
+    def of(self, data: Trajectories) -> Array:
+        return self.join(data.states, self.tracker.replay(data, data.actions, data.gaps))
+
+
+def steps_of(
+    segmenter: Segmenter,
+    belief: Array,
+    continuing: Array,
+    gaps: Array,
+    first: Array,
+    shared: Array,
+    features: Array,
+) -> Steps:
+    """What the strategies see, from the segmenter's forward pass. Arguments are [row, ...]."""
+    changed = 1 - np.einsum("rq,rq->r", belief, continuing)
+    cues = np.stack([np.ones(len(gaps)), changed, np.log1p(gaps / segmenter.frame.time_scale)])
+    return Steps(np.log(shared.T + _FLOOR), features.T, belief.T, cues, first)
+
+
+@dataclass(frozen=True, eq=False)
+class PlusPredictor(Predictor):
+    kind: ClassVar[str] = "plus"
+    inputs: Inputs
+    committee: Committee
+    segmenter: Segmenter
+    switching: Switching
+    doubt: float  # the prior chance that a student is unlike those of training
+
+    def start(self, n_students: int) -> Memory:
+        trust = [1 - self.doubt] + [self.doubt / _FALLBACKS] * _FALLBACKS
+        return {
+            **self.inputs.tracker.start(n_students),
+            **self.segmenter.start(n_students),
+            "strategy_belief": np.zeros((n_students, len(self.switching.sharpness))),
+            "trust": np.tile(trust, (n_students, 1)),
+        }
+
+    def predict(self, memory: Memory, states: Array, gaps: Array) -> tuple[Forecast, Memory]:
+        first = memory["past_steps"][:, 0] == 0
+        past, memory = self.inputs.tracker.advance(memory, gaps)
+        shared, additive, features = self._shared(self.inputs.join(states, past))
+        filtered, continuing = self.segmenter.advance(memory, states, gaps)
+        state_belief = filtered["state_belief"]
+        steps = steps_of(self.segmenter, state_belief, continuing, gaps, first, shared, features)
+
+        hazards, fresh = self.switching.redraws(steps)
+        carried = memory["strategy_belief"]
+        belief = carried + hazards[:, None] * (fresh.T - carried)
+        policies = self._policies(shared, features)
+        mixed = np.einsum("so,soa->sa", belief, policies)
+
+        # The hierarchy, then its fallbacks: two softened policies, and the student's own habits.
+        habits = memory["past_counts"] + 1
+        advice = np.stack([mixed, np.sqrt(mixed), np.sqrt(additive), habits], axis=1)
+        advice /= advice.sum(axis=2, keepdims=True)
+        probabilities = np.einsum("sk,ska->sa", memory["trust"], advice)
+        pending = {"strategy_belief": belief, "policies": policies, "advice": advice}
+        return Forecast(probabilities, state_belief, belief), memory | filtered | pending
+
+    def observe(self, memory: Memory, actions: Array) -> Memory:
+        memory = dict(memory)
+        for name, evidence in [("strategy_belief", "policies"), ("trust", "advice")]:
+            posterior = memory[name] * likelihoods_of(memory.pop(evidence), actions)
+            memory[name] = posterior / posterior.sum(axis=1, keepdims=True)
+        return self.inputs.tracker.observe(memory, actions)
+
+    def retrospective(self, trajectories: Trajectories) -> Array:
+        """Segment each whole trajectory, and give each segment its likeliest policy (Eq. 4)."""
+        policies = self.strategy_policies(trajectories)
+        labels = self.segmenter.segment(trajectories)
+        segments = Segments.from_labels(trajectories, labels, self.segmenter.n_states)
+        shares = responsibilities(
+            np.log(likelihoods_of(policies, trajectories.actions)),
+            segments,
+            self.switching.strategy_given_state().T[segments.states],
+        )
+        return policies[np.arange(trajectories.n_rows), shares.argmax(axis=1)[segments.owners]]
+
+    def strategy_policies(self, trajectories: Trajectories) -> Array:
+        shared, _, features = self._shared(self.inputs.of(trajectories))
+        return self._policies(shared, features)
+
+    def structure(self) -> Structure:
+        return Structure(self.switching.strategy_given_state().T)
+
+    def _shared(self, inputs: Array) -> tuple[Array, Array, Array]:
+        """The shared and the additive policy [row, action], and the features with slopes."""
+        inputs = inputs.astype(float)
+        members = self.committee.member_policies(inputs)
+        shared = np.tensordot(self.committee.shares, members, 1)
+        return shared, members[0], inputs[:, : self.switching.slopes.shape[2]]
+
+    def _policies(self, shared: Array, features: Array) -> Array:
+        """[row, strategy, action]"""
+        log_policies = self.switching.log_policies(np.log(shared.T + _FLOOR), features.T)
+        return np.exp(log_policies).transpose(2, 0, 1)

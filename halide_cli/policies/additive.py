@@ -1,0 +1,84 @@
+"""An additive policy: each logit is a sum of piecewise-linear functions of single inputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from halide_cli.policies.network import log_softmax
+from halide_cli.trajectories import Array
+
+_KNOTS = 4  # per input, at its quantiles
+_MOST_BENDS = 600  # wide inputs get fewer knots
+_BEND_PENALTY = 3.0  # relative to a slope's: straight lines extrapolate more safely
+_INTERCEPT_PENALTY = 0.3  # keeps the logit of an action that was never taken finite
+_CURVATURE = 0.15  # a typical p (1 - p), for the preconditioner
+
+
+@dataclass(frozen=True, eq=False)
+class Bends:
+    columns: Array  # [bend] the input that it bends
+    knots: Array  # [bend]
+
+    @classmethod
+    def fit(cls, inputs: Array) -> "Bends":
+        count = min(_KNOTS, _MOST_BENDS // inputs.shape[1])
+        quantiles = np.quantile(inputs, np.linspace(0, 1, count + 2), axis=0, method="lower")
+        useful = (quantiles[1:-1] > quantiles[:-2]) & (quantiles[1:-1] < quantiles[-1])
+        return cls(np.nonzero(useful)[1], quantiles[1:-1][useful])
+
+    def basis(self, inputs: Array) -> Array:
+        """[row, input] -> [row, input + bend + 1]"""
+        bent = np.abs(inputs[:, self.columns] - self.knots)
+        return np.concatenate([inputs, bent, np.ones_like(inputs[:, :1])], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Additive:
+    bends: Bends
+    weights: Array  # [copy, action, input + bend + 1]
+
+    def logits(self, inputs: Array) -> Array:
+        """[row, input] -> [row, copy, action]"""
+        return np.tensordot(self.bends.basis(inputs), self.weights, (1, 2))
+
+
+class AdditiveLearner:
+    """Ridge multinomial regressions on one basis: one copy for each set of row weights."""
+
+    def __init__(self, inputs: Array, actions: Array, n_actions: int) -> None:
+        self._bends = Bends.fit(inputs)
+        self._basis = self._bends.basis(inputs)
+        self._gram = (self._basis.T @ self._basis).astype(float)
+        self._taken = np.eye(n_actions, dtype=np.float32)[:, actions]
+        self._penalties = np.repeat([1, _BEND_PENALTY], [inputs.shape[1], len(self._bends.knots)])
+
+    def logits(self, additive: Additive) -> Array:
+        """Of the training rows. [row, copy, action]"""
+        return np.tensordot(self._basis, additive.weights, (1, 2))
+
+    def fit(self, row_weights: Array, ridge: float) -> Additive:
+        """Minimise weighted cross-entropy + ridge |W|^2 / 2. `row_weights` is [copy, row]."""
+        basis, taken, n_rows = self._basis, self._taken, len(self._basis)
+        penalties = np.append(ridge * self._penalties, _INTERCEPT_PENALTY)
+        # In these coordinates the curvature is near the identity, so L-BFGS takes few steps.
+        curvature = _CURVATURE * self._gram + np.diag(penalties + 1e-5 * np.diag(self._gram))
+        to_weights = np.linalg.inv(np.linalg.cholesky(curvature / n_rows))
+        shape = (len(row_weights), len(taken), -1)
+        row_weights = row_weights.astype(np.float32)[:, None]
+
+        def loss(flat: Array) -> tuple[float, Array]:
+            weights = flat.reshape(-1, len(penalties)) @ to_weights
+            logits = (weights.astype(np.float32) @ basis.T).reshape(shape)
+            log_policies = log_softmax(logits, axis=1)
+            errors = ((np.exp(log_policies) - taken) * row_weights).reshape(len(weights), -1)
+            fit = np.sum(log_policies * taken * row_weights, dtype=float)
+            gradient = (errors @ basis + penalties * weights) @ to_weights.T
+            return (np.sum(penalties * weights**2) / 2 - fit) / n_rows, gradient.ravel() / n_rows
+
+        start = np.zeros(len(row_weights) * len(taken) * len(penalties))
+        found = minimize(
+            loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60, "ftol": 1e-5}
+        )
+        weights = found.x.reshape(-1, len(penalties)) @ to_weights
+        return Additive(self._bends, weights.reshape(shape).astype(np.float32))
