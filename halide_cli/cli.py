@@ -1,6 +1,7 @@
 """The `halide` command: its first word picks a module of `halide_cli.commands`."""
 
 import importlib
+import io
 import os
 import sys
 
@@ -31,6 +32,8 @@ USAGE = "\n".join(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a letter is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _dispatch(sys.argv[1:])
     except InputError as error:

@@ -1,12 +1,13 @@
 """`dataset=course.yaml`: a user's own description of a data set, given by its path."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import yaml
 from hydra.core.override_parser.types import Quote, QuotedString
 
+from halide_cli.dotted import leaves
 from halide_cli.errors import InputError
 
 _PATH_KEYS = ("dataset.decisions", "dataset.students", "dataset.path")
@@ -41,19 +42,11 @@ def _read(path: Path) -> tuple[str, dict[str, Any]]:
     if not isinstance(content, dict):
         raise InputError(f"{path}: write one `key: value` a line, as in `decisions: log.csv`.")
     parents = [entry for entry in content.pop("defaults", []) if entry != "_self_"]
-    settings = dict(_leaves({"name": path.stem, **content}, "dataset"))
+    settings = dict(leaves({"name": path.stem, **content}, "dataset."))
     for key in _PATH_KEYS:
         if settings.get(key, "") not in ("", "null"):
             settings[key] = str(path.parent / Path(str(settings[key])).expanduser())
     return str(parents[0]) if parents else "table", settings
-
-
-def _leaves(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}.{key}")
-        else:
-            yield f"{prefix}.{key}", value
 
 
 def _typed(value: Any) -> str:

@@ -26,6 +26,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from halide_cli.commands.composition import Composer, Plan
+from halide_cli.commands.dataset_file import expand_dataset_file
 from halide_cli.commands.overrides import normalise
 from halide_cli.errors import InputError
 from halide_cli.settings import CONF_DIR
@@ -133,7 +134,7 @@ def _compose_or_answer(
         hydra.shell_completion(config_name, flags.overrides)
         return None
     sweeps = flags.multirun or any(word.startswith("experiment=") for word in flags.overrides)
-    overrides = normalise(flags.overrides, multirun=sweeps)
+    overrides = normalise(expand_dataset_file(flags.overrides), multirun=sweeps)
     plan = Composer(hydra.config_loader, config_name).plan(overrides, multirun=flags.multirun)
     HydraConfig.instance().set_config(plan.master)
     flags.overrides = [*plan.master.hydra.overrides.hydra, *plan.jobs[0].overrides]

@@ -78,13 +78,11 @@ class Ahirl(Method, PolicySettings):
         segments = Segments.from_labels(data, labels, subtasks.n_clusters)
         mixture, separate = learner.fit_per_state(single, segments)
         diagnostics.loops |= {"single policy": shared, "sub-task policies": separate}
-        # On few rows, even the first round of separate training can overfit.
-        if min(separate.trace) >= min(shared.trace):
+        if np.argmin(separate.trace) == 0:
             diagnostics.note(
                 "Separate policies predicted the held-out students no better, so the sub-tasks "
                 "share one policy, which sees the sub-goals."
             )
-            return AhirlPredictor(subtasks, single.take(np.zeros(subtasks.n_clusters, int)))
         return AhirlPredictor(subtasks, mixture.networks)
 
 

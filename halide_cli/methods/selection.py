@@ -102,6 +102,11 @@ def start_mixture(
     """
     if n_strategies is None:
         mixture, diagnostics.loops["policy per state"] = learner.fit_per_state(single, segments)
+        if np.argmin(diagnostics.loops["policy per state"].trace) == 0:
+            diagnostics.note(
+                "Separate policies predicted the held-out students no better, so the high-level "
+                "states share one policy."
+            )
         return mixture
 
     def fit(count: int) -> tuple[Mixture, Loop]:

@@ -1,6 +1,7 @@
 """Weighted EM-EDM: a mixture of strategies over segments (HALIDE Eqs. 4 and 5)."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +10,7 @@ from halide_cli.diagnostics import Loop
 from halide_cli.policies.network import Networks, log_softmax
 from halide_cli.policies.settings import PolicySettings
 from halide_cli.policies.stopping import EarlyStopping, hold_out
-from halide_cli.policies.symmetry import first_responsibilities
+from halide_cli.policies.symmetry import start_from_habits, start_from_responses
 from halide_cli.trajectories import Array, Sequences, Trajectories
 
 if TYPE_CHECKING:
@@ -109,8 +110,9 @@ class PolicyLearner:
         states, actions = self._data.states[self.held_out], self._data.actions[self.held_out]
         own_policy = np.arange(len(actions)), segments.labels[self.held_out]
         stopping = EarlyStopping[Networks](self._settings, self._data.n_rows)
-        for n_updates in stopping.rounds():
-            networks = trainer.train(row_weights, n_updates)
+        # The start competes too: on few rows, even one round of separate training can overfit.
+        trained = (trainer.train(row_weights, n_updates) for n_updates in stopping.rounds())
+        for networks in chain([start], trained):
             scores = networks.log_likelihoods(states, actions)[own_policy]
             stopping.offer(networks, self.held_out_loss(scores))
         return Mixture(stopping.best, fixed.mean(axis=0), fixed), stopping.loop
@@ -118,13 +120,19 @@ class PolicyLearner:
     def split(
         self, single: Networks, segments: Segments, n_strategies: int
     ) -> tuple[Mixture, Loop]:
-        """EM from copies of the single policy, which first responsibilities pull apart."""
-        shares = first_responsibilities(
-            self._data, single, segments, segments.states, self._fitted, n_strategies, self._rng
-        )
-        start = single.take(np.zeros(n_strategies, int))
-        stopping = EarlyStopping[Mixture](self._settings, self._data.n_rows)
-        return self._iterate(start, shares, segments, stopping)
+        """EM from two kinds of start. The held-out students choose between the results."""
+        data, fitted, rng = self._data, self._fitted, self._rng
+        starts = [
+            start_from_responses(
+                data, single, segments, segments.states, fitted, n_strategies, rng
+            ),
+            start_from_habits(data, single, segments, fitted, n_strategies, rng),
+        ]
+        fits = [
+            self._iterate(*start, segments, EarlyStopping(self._settings, data.n_rows))
+            for start in starts
+        ]
+        return min(fits, key=lambda fit: min(fit[1].trace))
 
     def refine(self, mixture: Mixture, segments: Segments) -> tuple[Mixture, Loop]:
         """EM on new segments, warm-started from `mixture`."""

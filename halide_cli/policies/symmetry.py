@@ -1,7 +1,8 @@
-"""First responsibilities for EM-EDM.
+"""Starts for EM-EDM.
 
 Identical policies are a saddle of the mixture's likelihood, and networks leave it slowly. So the
-symmetry is broken by a cheaper mixture, of linear departures from one policy, from several starts.
+symmetry is broken by cheaper mixtures: one for strategies that respond differently to the state,
+and one for strategies that favour different actions.
 """
 
 import numpy as np
@@ -15,7 +16,7 @@ _MAX_ROWS = 6000
 _RIDGE = 10.0  # precision of the prior on a departure's coefficients
 
 
-def first_responsibilities(
+def start_from_responses(
     data: Trajectories,
     single: Networks,
     segments: Sequences,
@@ -23,8 +24,8 @@ def first_responsibilities(
     usable: Array,
     n_strategies: int,
     rng: np.random.Generator,
-) -> Array:
-    """Responsibilities [segment, strategy] under the best linear mixture of the `usable` rows."""
+) -> tuple[Networks, Array]:
+    """Networks and responsibilities [segment, strategy] from a mixture of linear departures."""
     order = rng.permutation(np.flatnonzero(usable[segments.starts]))
     chosen = order[: 1 + np.searchsorted(np.cumsum(segments.lengths[order]), _MAX_ROWS)]
     rows, sample = segments.rows_of(chosen), Sequences(segments.lengths[chosen])
@@ -55,7 +56,35 @@ def first_responsibilities(
     inputs, base = _design(data.states, single)
     log_policies = log_softmax(base + departures @ inputs.T, axis=1)
     scores = log_policies[:, data.actions, np.arange(data.n_rows)].T
-    return np.exp(log_softmax(np.add.reduceat(scores.astype(float), segments.starts)))
+    shares = np.exp(log_softmax(np.add.reduceat(scores.astype(float), segments.starts)))
+    return single.take(np.zeros(n_strategies, int)), shares
+
+
+def start_from_habits(
+    data: Trajectories,
+    single: Networks,
+    segments: Sequences,
+    usable: Array,
+    n_strategies: int,
+    rng: np.random.Generator,
+) -> tuple[Networks, Array]:
+    """Networks and responsibilities [segment, strategy] from a mixture of action frequencies.
+
+    Where features record past actions, the single policy has absorbed the habits. So only its
+    hidden layers are kept.
+    """
+    counts = np.add.reduceat(np.eye(data.n_actions)[data.actions], segments.starts)
+    sample = counts[rng.permutation(np.flatnonzero(usable[segments.starts]))[:_MAX_ROWS]].T
+    shares = rng.dirichlet(np.ones(n_strategies), (_STARTS, sample.shape[1])).mT
+    for _ in range(_ITERATIONS):  # axes are [start, strategy, action or segment]
+        log_mixes = log_softmax(np.log(shares @ sample.T + 1))
+        log_priors = np.log(shares.mean(axis=2, keepdims=True) + 1e-9)
+        evidence = log_mixes @ sample + log_priors
+        shares = np.exp(log_softmax(evidence, axis=1))
+    best = np.logaddexp.reduce(evidence, axis=1).sum(axis=1).argmax()
+    networks = single.take(np.zeros(n_strategies, int))
+    networks.weights[-1][:], networks.biases[-1][:, 0] = 0, log_mixes[best]
+    return networks, np.exp(log_softmax(counts @ log_mixes[best].T + log_priors[best].T))
 
 
 def _design(states: Array, single: Networks) -> tuple[Array, Array]:

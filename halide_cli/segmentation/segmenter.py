@@ -165,5 +165,5 @@ class SegmentLearner:
                 f"{in_use} of {self._n_states} high-level states are in use. The others had too "
                 "few decisions and were dropped."
             )
-        else:
+        elif in_use > 1:
             diagnostics.note(f"All {in_use} high-level states are in use.")

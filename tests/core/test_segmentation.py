@@ -5,7 +5,6 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from halide_cli.diagnostics import Diagnostics
-from halide_cli.errors import InputError
 from halide_cli.methods.base import load_method
 from halide_cli.methods.selection import start_segmentation
 from halide_cli.segmentation.windows import projected_size
@@ -89,9 +88,11 @@ def test_a_loop_at_its_cap_is_not_called_converged():
     assert not segment(data, {"ticc.max_rounds": 1})[2].converged
 
 
-def test_a_window_longer_than_every_student_is_refused():
-    with pytest.raises(InputError, match=r"Lower method\.omega"):
-        segment(planted.regimes(0, 5, n_features=4)[0], {"omega": 11})
+def test_a_window_longer_than_every_student_is_shortened_with_a_warning():
+    data = planted.regimes(0, 5, n_features=4)[0]
+    predictor, diagnostics = planted.fit("themes0", data, {"omega": 11, "max_updates": 10})
+    assert predictor.segmenter.frame.window == diagnostics.chosen["omega"] == 10
+    assert any("omega was lowered from 11 to 10" in note for note in diagnostics.notes)
 
 
 @pytest.mark.parametrize(

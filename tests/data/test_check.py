@@ -13,9 +13,8 @@ from rich.console import Console
 
 from halide_cli import cli
 from halide_cli.commands.check import print_summary
-from halide_cli.commands.dataset_file import expand_dataset_file
 from halide_cli.commands.hydra_app import THREAD_VARIABLES
-from tests.data.course import course, from_frames, mentions, refusal
+from tests.data.course import course, from_frames, mentions
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 FILES = ("dataset=table", "dataset.decisions=my log, été.csv", "dataset.students=grades.xlsx")
@@ -115,10 +114,10 @@ def test_a_data_set_file_given_by_its_path(halide, tmp_path):
         "columns:\n  action: KC (a, b)\n  order:\nexclude: [topic]\nfeatures: [mastery, 'top*']\n",
         encoding="utf-8",
     )
-    output = halide("check", *expand_dataset_file([f"dataset={path}", "dataset.exclude=[]"]))
+    output = halide("check", f"dataset={path}", "dataset.exclude=[]")
     assert "my course: 12 students, 48 decisions, 2 features" in output
     assert "max_score" not in output
-    assert "absent.yaml" in refusal(expand_dataset_file, ["dataset=absent.yaml"])
+    assert "absent.yaml" in halide("check", "dataset=absent.yaml", status=2)
 
 
 def test_the_newcomers_page(halide):
