@@ -1,11 +1,17 @@
 """Persistent Langevin chains on each policy's state density, exp(logsumexp f(x))."""
 
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
 import numpy as np
 import torch
+from scipy.special import ndtri
 from torch import Tensor
 
 from halide_cli.policies.settings import LangevinSettings
 from halide_cli.policies.stack import Stack
+from halide_cli.trajectories import Array
 
 
 class Chains:
@@ -14,7 +20,7 @@ class Chains:
     def __init__(
         self, settings: LangevinSettings, rng: np.random.Generator, device: torch.device
     ) -> None:
-        self._settings = settings
+        self._settings, self._rng, self._device = settings, rng, device
         self._generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
         self._blocks: dict[int, Tensor] = {}
         self._turn = 0
@@ -25,19 +31,98 @@ class Chains:
         Chains that are new or restart take their place from `data`, or from noise.
         """
         settings, generator = self._settings, self._generator
-        fresh = data.clone()
+        fresh = data
         if settings.restart_from == "noise":
-            fresh.uniform_(-1, 1, generator=generator)
+            fresh = torch.empty_like(data).uniform_(-1, 1, generator=generator)
         self._turn = (self._turn + 1) % max(1, settings.buffer // settings.chains)
+        states = self._blocks.get(self._turn, fresh)
         draws = torch.rand((*data.shape[:2], 1), generator=generator, device=data.device)
-        states = torch.where(
-            draws < settings.restart_rate, fresh, self._blocks.get(self._turn, fresh)
-        )
-        noise = torch.empty_like(states)
-        for _ in range(settings.steps):
-            first, second, logits = stack.forward(states)
-            at_first, _ = stack.pull_back(first, second, logits.softmax(dim=1))
-            states.baddbmm_(at_first, stack.weights[0].mT, alpha=settings.step_size)
-            states.add_(noise.normal_(generator=generator), alpha=settings.noise)
+        states = torch.lerp(states, fresh, (draws < settings.restart_rate).float())
+
+        weights = stack.weights[0]
+        start = torch.baddbmm(stack.biases[0], states, weights)
+        if weights.shape[1] <= weights.shape[2]:
+            states += _walk(stack, start, weights, settings, self._noise)
+        else:
+            # The gradient lies in the span of the first layer's weights, so the walk is taken
+            # there. Across that span only the noise acts, and its sum is one Gaussian draw.
+            basis, reduced = _orthonormal(weights)
+            along = _walk(stack, start, reduced, settings, self._noise)
+            across = torch.as_tensor(self._noise(states.shape)) * settings.steps**0.5
+            along.baddbmm_(across, basis, alpha=-1)
+            states += across.baddbmm_(along, basis.mT)
         self._blocks[self._turn] = states
         return states
+
+    def _noise(self, shape: tuple[int, ...]) -> Any:
+        """noise * N(0, I): an array on the CPU, where drawing by inversion is twice as quick."""
+        if self._device.type != "cpu":
+            empty = torch.empty(shape, device=self._device)
+            return empty.normal_(0, self._settings.noise, generator=self._generator)
+        count = shape[0] * shape[1] * shape[2]
+        ranks = self._rng.bit_generator.random_raw(-(-count // 4)).view(np.uint16)[:count]
+        return _normal_quantiles(self._settings.noise).take(ranks >> 4, mode="wrap").reshape(shape)
+
+
+@cache
+def _normal_quantiles(scale: float) -> Array:
+    return (scale * ndtri((np.arange(2**12) + 0.5) / 2**12)).astype(np.float32)
+
+
+def _orthonormal(weights: Tensor) -> tuple[Tensor, Tensor]:
+    """W = Q R, through a Cholesky factor. W and Q are [policy, feature, unit]."""
+    gram = weights.mT @ weights
+    diagonal = gram.diagonal(dim1=1, dim2=2)
+    diagonal += 1e-5 * diagonal.amax(dim=1, keepdim=True) + 1e-12  # W may lack full rank
+    upper = torch.linalg.cholesky_ex(gram).L.mT
+    return torch.linalg.solve_triangular(upper, weights, upper=True, left=False), upper
+
+
+def _walk(
+    stack: Stack,
+    start: Tensor,
+    first_weights: Tensor,
+    settings: LangevinSettings,
+    noise: Callable[[tuple[int, ...]], Any],
+) -> Tensor:
+    """How far the chains move [policy, chain, input], from first pre-activations `start`."""
+    # At these sizes, a NumPy call costs half of what a torch call does. Both run this code.
+    on_cpu = start.device.type == "cpu"
+    xp: Any = np if on_cpu else torch
+
+    def array(tensor: Tensor) -> Any:
+        return tensor.contiguous().numpy() if on_cpu else tensor
+
+    origin, into_first, into_second = map(array, (start, first_weights, stack.weights[1]))
+    second_bias, logit_bias = array(stack.biases[1]), array(stack.biases[2].mT)
+    from_first, from_second, from_logits = (
+        array(weights.mT) for weights in (settings.step_size * first_weights, *stack.weights[1:])
+    )
+    zeros, hidden = xp.zeros_like(origin[0]), origin + 0
+
+    def elu(inputs: Any) -> Any:
+        """Writes ELU's value over `inputs`, and returns its slope."""
+        slope = xp.minimum(inputs, zeros)
+        inputs -= slope
+        xp.exp(slope, out=slope)
+        inputs += slope
+        inputs -= 1
+        return slope
+
+    moved = None
+    for _ in range(settings.steps):
+        if moved is not None:
+            xp.matmul(moved, into_first, out=hidden)
+            hidden += origin
+        first_slope = elu(hidden)
+        second = hidden @ into_second
+        second += second_bias
+        second_slope = elu(second)
+        logits = from_logits @ second.mT + logit_bias  # [policy, action, chain]
+        policy = array(torch.as_tensor(logits).softmax(dim=1))
+        second_slope *= xp.matmul(policy.mT, from_logits, out=second)
+        first_slope *= xp.matmul(second_slope, from_second, out=second)
+        step = first_slope @ from_first
+        step += noise(step.shape)
+        moved = step if moved is None else xp.add(moved, step, out=moved)
+    return torch.as_tensor(moved)

@@ -1,6 +1,7 @@
 """First labels for TICC. Each kind of start suits another kind of regime."""
 
-from collections.abc import Iterator
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 import scipy.linalg
@@ -9,25 +10,43 @@ from halide_cli.segmentation.windows import Windows
 from halide_cli.trajectories import Array, Sequences
 
 _LLOYD_STEPS = 12
+_MOST_POINTS = 5000  # that the centres are estimated from
 
 
-def first_labels(
-    windows: Windows, sequences: Sequences, n_clusters: int, n_starts: int, rng: np.random.Generator
-) -> Iterator[Array]:
-    """k-means on four views of the states in turn."""
+def views_of(windows: Windows, sequences: Sequences, n_clusters: int) -> list[Array]:
+    """Up to four views [row, direction] of the states, for k-means to start from."""
     points = windows.values[:, : windows.size].astype(float)
     points -= points.mean(axis=0)
     later = np.flatnonzero(sequences.steps > 0)
-    views = [points]
-    if len(later) > 1:
-        views = [
-            _smooth(_slow_directions(points, later, n_clusters), sequences, 1),
-            _jumping_directions(points, later, n_clusters),
-            _smooth(points, sequences, 1),
-            _smooth(_slow_directions(_products(points), later, n_clusters), sequences, 6),
-        ]
-    for start in range(n_starts):
-        yield _k_means(views[start % len(views)], n_clusters, rng)
+    if len(later) < 2:
+        return [points]
+    return [
+        _smooth(_slow_directions(points, later, n_clusters), sequences, 1),
+        _jumping_directions(points, later, n_clusters),
+        _smooth(points, sequences, 1),
+        _smooth(_slow_directions(_products(points), later, n_clusters), sequences, 6),
+    ]
+
+
+def merge_clusters(sizes: Array, means: Array, covariances: Array, n_clusters: int) -> Array:
+    """Each cluster's new number [cluster], after joining pairs at the least loss of likelihood."""
+
+    @cache
+    def cost(group: tuple[int, ...]) -> float:
+        members = list(group)
+        shares = sizes[members] / sizes[members].sum()
+        offsets = means[members] - shares @ means[members]
+        covariance = np.tensordot(shares, covariances[members], 1) + (shares * offsets.T) @ offsets
+        return sizes[members].sum() * np.linalg.slogdet(covariance)[1]
+
+    groups: list[tuple[int, ...]] = [(cluster,) for cluster in range(len(sizes))]
+    while len(groups) > n_clusters:
+        a, b = min(combinations(groups, 2), key=lambda p: cost(p[0] + p[1]) - sum(map(cost, p)))
+        groups = [*(group for group in groups if group not in (a, b)), a + b]
+    numbers = np.empty(len(sizes), np.int64)
+    for number, group in enumerate(groups):
+        numbers[list(group)] = number
+    return numbers
 
 
 def _second_moment(rows: Array) -> Array:
@@ -72,9 +91,10 @@ def _smooth(points: Array, sequences: Sequences, passes: int) -> Array:
     return points
 
 
-def _k_means(points: Array, n_clusters: int, rng: np.random.Generator) -> Array:
+def k_means(points: Array, n_clusters: int, rng: np.random.Generator) -> Array:
     from sklearn.cluster import KMeans
 
-    n_clusters = min(n_clusters, len(np.unique(points @ rng.normal(size=points.shape[1]))))
+    sample = points[:: -(-len(points) // _MOST_POINTS)]
+    n_clusters = min(n_clusters, len(np.unique(sample @ rng.normal(size=points.shape[1]))))
     model = KMeans(n_clusters, n_init=2, max_iter=_LLOYD_STEPS, random_state=rng.integers(2**31))
-    return model.fit_predict(points).astype(np.int64)
+    return model.fit(sample).predict(points).astype(np.int64)

@@ -1,5 +1,6 @@
 """TICC: alternate the Toeplitz lasso and Viterbi until the labels settle (HALIDE Eq. 2)."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -9,15 +10,16 @@ from pydantic import Field
 from halide_cli.diagnostics import Loop
 from halide_cli.segmentation.assignment import viterbi
 from halide_cli.segmentation.gaussians import Gaussians, cluster_moments
-from halide_cli.segmentation.starts import first_labels
+from halide_cli.segmentation.starts import k_means, merge_clusters, views_of
 from halide_cli.segmentation.toeplitz import ToeplitzLasso
 from halide_cli.segmentation.windows import Windows
 from halide_cli.settings import Count, NonNegative, Positive, Settings, Share
 from halide_cli.trajectories import Array, Sequences
 
 _MIN_WINDOWS = 3  # a cluster with fewer full windows has no covariance to speak of
-_SCREENING_ROUNDS = 4  # after these, only the better starts go on
-_FINALISTS = 2
+_SCREENING_ROUNDS = 4  # after these, only the best start goes on
+_SEARCH_ROWS = 3000  # of a long series, that the starts are compared on
+_SHAKES = (3.0, 0.1)
 _ADMM_STEPS_PER_ROUND = 15  # the labels are still moving, and the next round warm-starts
 _ADMM_TOLERANCE = 1e-3
 
@@ -63,15 +65,54 @@ class Ticc:
         rng: np.random.Generator,
     ) -> "Ticc":
         """The best of several starts, compared cheaply: plain inverses stand in for the lasso."""
-        starts = [
-            cls(windows, labels, settings)
-            for labels in first_labels(windows, sequences, n_clusters, settings.starts, rng)
-        ]
-        for n_rounds, n_kept in [(_SCREENING_ROUNDS, _FINALISTS), (settings.max_rounds, 1)]:
-            for start in starts:
-                start.run(switch_costs, n_rounds, sparse=False)
-            starts = sorted(starts, key=lambda start: start.objective)[:n_kept]
-        return starts[0]
+        # In long series neighbours are alike, so the search looks at every few rows only.
+        stride = int(max(1, min(sequences.n_rows / _SEARCH_ROWS, sequences.lengths.mean() / 100)))
+        rows = np.arange(0, sequences.n_rows, stride)
+        views = [view[rows] for view in views_of(windows, sequences, n_clusters)]
+        thin_windows, thin_costs = windows.take(rows), switch_costs[rows] / stride
+
+        def screened(labels: Array) -> "Ticc":
+            start = cls(thin_windows, labels, settings)
+            start.run(thin_costs, _SCREENING_ROUNDS, sparse=False)
+            return start
+
+        def attempt(turn: int) -> "Ticc":
+            view = views[turn % len(views)]
+            if turn < len(views):
+                return screened(k_means(view, n_clusters, rng))
+            # The usual local optimum has two regimes in one cluster, and one regime in two.
+            # Starting with too many clusters and merging them escapes it.
+            fine = screened(k_means(view, 2 * n_clusters, rng))
+            return screened(fine._merged(n_clusters))
+
+        best = min(map(attempt, range(settings.starts)), key=lambda start: start.objective)
+        best.run(thin_costs, settings.max_rounds, sparse=False)
+        best = cls(windows, best.labels.repeat(stride)[: sequences.n_rows], settings)
+        return best._shaken(switch_costs) if stride > 1 else best
+
+    def _shaken(self, switch_costs: Array) -> "Ticc":
+        """Dearer, then cheaper switches for a moment, kept where the objective ends lower.
+
+        A short visit in a long series stays in the cluster whose covariance it has helped to fit.
+        """
+        best = self
+        best.run(switch_costs, _SCREENING_ROUNDS)
+        for factor in _SHAKES:
+            rival = Ticc(self.windows, best.labels, self.settings)
+            rival.lasso = deepcopy(best.lasso)
+            rival.run(factor * switch_costs, 2)
+            rival.run(switch_costs, _SCREENING_ROUNDS)
+            best = min(best, rival, key=lambda fit: fit.objective)
+        return best
+
+    def _merged(self, n_clusters: int) -> Array:
+        """The labels once the most alike clusters have been joined."""
+        settings, count = self.settings, self._drop_empty_clusters()
+        floor = settings.covariance_floor + settings.sparsity
+        means, covariances = cluster_moments(
+            self.windows, self.labels, count, floor, settings.pooling
+        )
+        return merge_clusters(np.bincount(self.labels), means, covariances, n_clusters)[self.labels]
 
     def run(self, switch_costs: Array, max_rounds: int, *, sparse: bool = True) -> Loop:
         """`switch_costs` [row] is c_t, with 0 at each student's first row."""
@@ -82,8 +123,11 @@ class Ticc:
             costs = self.costs()
             labels = viterbi(costs, switch_costs)
             moved, self.labels = np.mean(labels != self.labels), labels
+            # A plain inverse is the optimum under a penalty on the diagonal alone.
+            precisions = self.gaussians.precisions
+            penalised = precisions if sparse else precisions * np.eye(precisions.shape[1])
             self.objective = objective(
-                costs, labels, switch_costs, self.gaussians.precisions, self.settings.sparsity
+                costs, labels, switch_costs, penalised, self.settings.sparsity
             )
             trace.append(self.objective / len(labels))
             if moved <= self.settings.tolerance and (self.lasso_converged or not sparse):

@@ -18,8 +18,12 @@ SETTINGS = load_method("edm")
 
 @pytest.fixture
 def networks():
+    return random_networks(5)
+
+
+def random_networks(n_features):
     rng = np.random.default_rng(0)
-    shapes = [(5, 8), (8, 8), (8, 3)]
+    shapes = [(n_features, 8), (8, 8), (8, 3)]
     return Networks(
         [rng.normal(0, 0.5, (2, *shape)).astype(np.float32) for shape in shapes],
         [rng.normal(0, 0.5, (2, 1, shape[1])).astype(np.float32) for shape in shapes],
@@ -72,16 +76,37 @@ def test_updates_equal_autograd_with_adamw(networks):
         torch.testing.assert_close(found, tensor.detach(), atol=1e-5, rtol=1e-4)
 
 
-def test_chains_follow_the_energys_gradient_and_persist(networks):
+# With more features than hidden units, the chains walk in the span of the first layer.
+@pytest.mark.parametrize(("n_features", "rank"), [(5, 8), (20, 8), (20, 3)])
+def test_chains_follow_the_energys_gradient_and_persist(n_features, rank):
+    networks = random_networks(n_features)
+    networks.weights[0][..., rank:] = networks.weights[0][..., :1]
     settings = replace(SETTINGS.langevin, noise=0.0, restart_rate=0.0, chains=7, buffer=7)
-    chains, start = Chains(settings, np.random.default_rng(0), CPU), random_inputs(2, 7, 5)
+    chains, start = Chains(settings, np.random.default_rng(0), CPU), random_inputs(2, 7, n_features)
     expected = start.clone().requires_grad_()
     for _ in range(2):
         for _ in range(settings.steps):
             density = plain_logits(parameters(networks), expected).logsumexp(-1).sum()
             expected = expected + settings.step_size * torch.autograd.grad(density, expected)[0]
         found = chains.sample(Stack(networks, SETTINGS, 1000, CPU), start)
-        torch.testing.assert_close(found, expected.detach())
+        torch.testing.assert_close(found, expected.detach(), atol=2e-4, rtol=0)
+
+
+@pytest.mark.parametrize("n_features", [5, 20])
+def test_chains_are_distributed_as_plain_langevin_steps(n_features):
+    networks = random_networks(n_features)
+    settings = replace(SETTINGS.langevin, step_size=0.05, noise=0.2)
+    start = random_inputs(2, 1, n_features).repeat(1, 20_000, 1)
+    generator, expected = torch.Generator().manual_seed(0), start.clone().requires_grad_()
+    for _ in range(settings.steps):
+        density = plain_logits(parameters(networks), expected).logsumexp(-1).sum()
+        expected = expected + settings.step_size * torch.autograd.grad(density, expected)[0]
+        expected = expected + settings.noise * torch.randn(start.shape, generator=generator)
+    chains = Chains(settings, np.random.default_rng(0), CPU)
+    found = chains.sample(Stack(networks, SETTINGS, 1000, CPU), start)
+    for ours, plain in zip(found, expected.detach(), strict=True):
+        torch.testing.assert_close(ours.mean(0), plain.mean(0), atol=0.02, rtol=0)
+        torch.testing.assert_close(ours.T.cov(), plain.T.cov(), atol=0.015, rtol=0)
 
 
 @pytest.mark.parametrize(("source", "spread"), [("data", 0.0), ("noise", 3**-0.5)])

@@ -7,6 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 from halide_cli.diagnostics import Diagnostics
 from halide_cli.methods.base import load_method
 from halide_cli.methods.selection import start_segmentation
+from halide_cli.segmentation.starts import merge_clusters
 from halide_cli.segmentation.windows import projected_size
 from halide_cli.trajectories import replay
 from tests import planted
@@ -108,3 +109,18 @@ def test_a_window_longer_than_every_student_is_shortened_with_a_warning():
 )
 def test_projected_size(requested, n_rows, n_features, expected):
     assert projected_size(requested, n_rows, n_features, load=12) == expected
+
+
+def test_merging_joins_the_halves_of_one_regime():
+    means, spreads = np.array([[0.0], [5.0], [0.1], [5.1], [0.0]]), np.array([1, 1, 1, 1, 100.0])
+    numbers = merge_clusters(np.full(5, 50), means, spreads[:, None, None], 3)
+    assert adjusted_rand_score([0, 1, 0, 1, 2], numbers) == 1
+
+
+def test_one_long_series_is_searched_thinly_and_labelled_whole():
+    rng = np.random.default_rng(0)
+    truth = planted.runs(rng, 1, 9000, 3, 40, 400)
+    states = rng.normal(size=(9000, 3)) + 2 * np.eye(3)[truth]
+    data = planted.trajectories(rng, states, truth, 9000)
+    predictor, _ = planted.fit("themes0", data, {"Q": 3, "ticc.beta": 20, "max_updates": 10})
+    assert adjusted_rand_score(truth, predictor.segmenter.segment(data)) > 0.95
