@@ -5,7 +5,7 @@ prediction from a copy that never saw its student, and whatever is fitted on top
 predictions meets the errors that new students will bring.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from halide_cli.trajectories import Array, Sequences, Trajectories
 
 MEMBERS = ("additive", "networks", "trees")
 _COPIES = 5
-_TREE_COPIES = 3  # trees cost the most
+_FEW_COPIES, _MANY_ROWS = 3, 10_000  # trees cost the most, and gain least from copies on many rows
+_CLEARLY = 0.99
 _PSEUDO_ROWS = 3.0  # that each member is credited with, which keeps every share above 0
 
 
@@ -77,19 +78,11 @@ def fit_committee(
     diagnostics: Diagnostics,
 ) -> tuple[Committee, Array]:
     """The committee around `additive`, and its held-out probabilities [row, action]."""
-    inputs, actions, n_actions = data.states, data.actions, data.n_actions
+    inputs, actions = data.states, data.actions
     networks, diagnostics.loops["networks"] = _fit_networks(
         data, weights, parts, settings, rng, device
     )
-    trees, by_trees = [], np.empty((data.n_rows, n_actions))
-    tree_parts = Parts.deal(data, rng, _TREE_COPIES)
-    for part in range(tree_parts.count):
-        held = tree_parts.of_row == part
-        copy, diagnostics.loops["trees"] = fit_trees(
-            inputs, actions, n_actions, held, settings.trees, rng, weights
-        )
-        by_trees[held] = log_softmax(copy.raw_scores(inputs[held]))
-        trees.append(copy)
+    trees, by_trees = _fit_trees(data, weights, settings.trees, rng, diagnostics)
     held_out = np.exp(
         [parts.held_out(additive.logits(inputs)), parts.held_out(networks.logits(inputs)), by_trees]
     )
@@ -104,6 +97,33 @@ def pooling_shares(likelihoods: Array, weights: Array) -> Array:
         credit = shares * (likelihoods @ (weights / (shares @ likelihoods + 1e-300)))
         shares = (credit + _PSEUDO_ROWS) / (credit + _PSEUDO_ROWS).sum()
     return shares
+
+
+def _fit_trees(
+    data: Trajectories,
+    weights: Array,
+    settings: TreeSettings,
+    rng: np.random.Generator,
+    diagnostics: Diagnostics,
+) -> tuple[list[Trees], Array]:
+    """The copies, and their held-out log-probabilities [row, action]."""
+    parts = Parts.deal(data, rng, _COPIES if data.n_rows <= _MANY_ROWS else _FEW_COPIES)
+    copies, held_out = [], np.empty((data.n_rows, data.n_actions))
+    choices = [replace(settings, depth=-(-settings.depth // 2)), settings]
+    for part in range(parts.count):
+        held = parts.of_row == part
+        fits = [
+            fit_trees(data.states, data.actions, data.n_actions, held, choice, rng, weights)
+            for choice in choices
+        ]
+        # The first copy settles the depth. Shallow trees win unless deep ones are clearly better.
+        losses = [min(loop.trace, default=0.0) for _, loop in fits]
+        winner = -1 if losses[-1] < _CLEARLY * losses[0] else 0
+        choices, (trees, diagnostics.loops["trees"]) = [choices[winner]], fits[winner]
+        held_out[held] = log_softmax(trees.raw_scores(data.states[held]))
+        copies.append(trees)
+    diagnostics.chosen["trees.depth"] = choices[0].depth
+    return copies, held_out
 
 
 def _fit_networks(
