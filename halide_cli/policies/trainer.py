@@ -32,6 +32,18 @@ def edm_gradient(logits: Tensor, actions: Tensor, energy_weight: float) -> Tenso
     return gradient
 
 
+def _with_energy(settings: TrainingSettings) -> PolicySettings | None:
+    return settings if isinstance(settings, PolicySettings) and settings.energy_weight else None
+
+
+def work_per_update(networks: Networks, settings: TrainingSettings) -> int:
+    """Roughly the multiply-adds of one update: a forward pass counts 1, and a backward pass 2."""
+    passes = 3 * settings.batch_size
+    if energy := _with_energy(settings):
+        passes += energy.langevin.chains * (3 + 2 * energy.langevin.steps)
+    return passes * sum(weights.size for weights in networks.weights)
+
+
 class EdmTrainer:
     """Trains a copy of `start` on rows drawn in proportion to each policy's row weights.
 
@@ -47,20 +59,17 @@ class EdmTrainer:
         rng: np.random.Generator,
         device: str,
     ) -> None:
-        langevin, self._energy_weight, self._n_chains = None, 0.0, 0
-        passes = 3 * settings.batch_size
-        if isinstance(settings, PolicySettings) and settings.energy_weight:
-            langevin, self._energy_weight = settings.langevin, settings.energy_weight
-            self._n_chains = langevin.chains
-            passes += langevin.chains * (3 + 2 * langevin.steps)
-        self._device = choose_device(device, passes * sum(w.size for w in start.weights))
+        energy = _with_energy(settings)
+        self._energy_weight = energy.energy_weight if energy else 0.0
+        self._n_chains = energy.langevin.chains if energy else 0
+        self._device = choose_device(device, work_per_update(start, settings))
         self._batch_size = settings.batch_size
         self._states = torch.as_tensor(states, device=self._device)
         self._actions = torch.as_tensor(actions, dtype=torch.int64, device=self._device)
         # Separate streams: the minibatches do not depend on whether chains run.
         self._batch_rng, self._chain_rng = rng.spawn(2)
         self.stack = Stack(start, settings, len(states), self._device)
-        self._chains = Chains(langevin, self._chain_rng, self._device) if langevin else None
+        self._chains = Chains(energy.langevin, self._chain_rng, self._device) if energy else None
 
     @torch.inference_mode()
     def train(self, row_weights: Array, n_updates: int) -> Networks:

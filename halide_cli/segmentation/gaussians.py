@@ -17,16 +17,28 @@ class Gaussians:
     precisions: Array  # [cluster, dimension, dimension]
 
     @cached_property
-    def _whitening(self) -> tuple[Array, Array, Array]:
-        """The upper Cholesky factors U, with T = U U', their product with the means, and log U_ii.
+    def _whitening(self) -> Array:
+        """The upper Cholesky factors U, with T = U U'. [cluster, dimension, dimension]
 
         The first k entries of (x - mean) U involve only the first k of x, and whiten their
         marginal Gaussian. So one factor scores windows of every length.
         """
-        factors = np.linalg.cholesky(self.precisions[:, ::-1, ::-1])[:, ::-1, ::-1]
-        centres = np.einsum("qi,qij->qj", self.means, factors)
-        side_by_side = np.concatenate(list(factors), axis=1)
-        return side_by_side, centres.ravel(), np.log(np.diagonal(factors, axis1=1, axis2=2))
+        return np.linalg.cholesky(self.precisions[:, ::-1, ::-1])[:, ::-1, ::-1]
+
+    @cached_property
+    def _blocks(self) -> dict[tuple[int, np.dtype], tuple[list[Array], list[Array]]]:
+        return {}
+
+    def _by_block(self, size: int, dtype: np.dtype) -> tuple[list[Array], list[Array]]:
+        """For each block: its columns of all clusters' U, less the zeros, and of mean U."""
+        if (size, dtype) not in self._blocks:
+            centres = np.einsum("qi,qij->qj", self.means, self._whitening).astype(dtype)
+            ends = range(size, centres.shape[1] + 1, size)
+            self._blocks[size, dtype] = (
+                [np.hstack(self._whitening[:, :e, e - size : e], dtype=dtype) for e in ends],
+                [centres[:, e - size : e].ravel() for e in ends],
+            )
+        return self._blocks[size, dtype]
 
     @cached_property
     def _earlier(self) -> "dict[int, Gaussians]":
@@ -45,19 +57,19 @@ class Gaussians:
 
     def costs(self, windows: Windows) -> Array:
         """-log N(window), marginal over the blocks that a short window lacks. [row, cluster]"""
-        factors, centres, log_diagonals = self._whitening
-        factors, centres = (a.astype(windows.values.dtype, copy=False) for a in (factors, centres))
+        factors, centres = self._by_block(windows.size, windows.values.dtype)
+        log_diagonals = np.log(np.diagonal(self._whitening, axis1=1, axis2=2))
         shape = (len(self.means), windows.window, windows.size)
         constants = (0.5 * np.log(2 * np.pi) - log_diagonals).reshape(shape).sum(axis=2)
-        costs = np.empty((len(windows.values), len(self.means)))
+        costs = np.zeros((len(windows.values), len(self.means)))
         for start in range(0, len(costs), _CHUNK):
             rows = slice(start, start + _CHUNK)
-            white = windows.values[rows] @ factors
-            white -= centres
-            white = white.reshape(-1, *shape)
-            per_block = 0.5 * np.einsum("rqbi,rqbi->rqb", white, white) + constants
-            present = np.arange(windows.window) < windows.blocks[rows, None]
-            costs[rows] = np.einsum("rqb,rb->rq", per_block, present)
+            for block, (factor, centre) in enumerate(zip(factors, centres, strict=True)):
+                white = windows.values[rows, : len(factor)] @ factor
+                white -= centre
+                white = white.reshape(len(white), len(self.means), -1)
+                cost = 0.5 * np.einsum("rqi,rqi->rq", white, white) + constants[:, block]
+                costs[rows] += cost * (block < windows.blocks[rows, None])
         return costs
 
 

@@ -19,6 +19,7 @@ from halide_cli.trajectories import Array, Sequences
 _MIN_WINDOWS = 3  # a cluster with fewer full windows has no covariance to speak of
 _SCREENING_ROUNDS = 4  # after these, only the best start goes on
 _SEARCH_ROWS = 3000  # of a long series, that the starts are compared on
+_SEARCH_COMPONENTS = 32  # of wide states, likewise
 _SHAKES = (3.0, 0.1)
 _ADMM_STEPS_PER_ROUND = 15  # the labels are still moving, and the next round warm-starts
 _ADMM_TOLERANCE = 1e-3
@@ -69,7 +70,8 @@ class Ticc:
         stride = int(max(1, min(sequences.n_rows / _SEARCH_ROWS, sequences.lengths.mean() / 100)))
         rows = np.arange(0, sequences.n_rows, stride)
         views = [view[rows] for view in views_of(windows, sequences, n_clusters)]
-        thin_windows, thin_costs = windows.take(rows), switch_costs[rows] / stride
+        thin_windows = windows.take(rows).narrowed(_SEARCH_COMPONENTS)
+        thin_costs = switch_costs[rows] / stride
 
         def screened(labels: Array) -> "Ticc":
             start = cls(thin_windows, labels, settings)

@@ -73,3 +73,11 @@ class Windows:
 
     def take(self, rows: Array) -> "Windows":
         return Windows(self.values[rows], self.blocks[rows], self.window)
+
+    def narrowed(self, n_components: int) -> "Windows":
+        """The same windows over the leading principal components, if the states have more."""
+        if self.size <= n_components:
+            return self
+        blocks = self.values.reshape(-1, self.size)
+        axes = Projection.fit(blocks[:: self.window], n_components).axes.astype(blocks.dtype)
+        return Windows((blocks @ axes).reshape(len(self.blocks), -1), self.blocks, self.window)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 
 from benchmarks import Rows
@@ -74,14 +75,13 @@ def scaling() -> Rows:
             halide(f"run method={method} {LAST_FOLD} {size}", PRELOADED)
             for size in ("", "dataset.scale=10", "dataset.steps=100")
         )
-        times = [cost.fit_seconds / base.fit_seconds for cost in larger]
-        memory = [cost.gigabytes / base.gigabytes for cost in larger]
+        seconds, memory, fit = (np.array(larger) / base).T
         yield (
-            f"`{method}`: 10 times the students; the steps",
-            f"{times[0]:.1f}; {times[1]:.1f} times {base.fit_seconds:.2f} s. "
-            f"{memory[0]:.1f}; {memory[1]:.1f} times {base.gigabytes:.2f} GB",
-            "10 times",
-            max(times + memory) <= 10,
+            f"`{method}`: 10 times the students, and the steps",
+            "time {:.1f} and {:.1f} times; memory {:.1f} and {:.1f}; ".format(*seconds, *memory)
+            + "the fold alone {:.1f} and {:.1f}".format(*fit),
+            "10 times, for the whole process",
+            max(*seconds, *memory) <= 10,
         )
 
 
