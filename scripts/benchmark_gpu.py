@@ -42,7 +42,7 @@ def trainer(size: tuple[str, int, int, int, int], device: str, **more: float) ->
 def speed() -> None:
     print("| method | policies | features | units | batch | work | CPU ms | GPU ms | auto |")
     for size in SIZES:
-        method, n_policies, n_features, hidden, batch = size
+        method, n_policies, *_, batch = size
         times, weights = [], np.ones((2000, n_policies))
         for device in DEVICES:
             timed = trainer(size, device)
@@ -89,9 +89,8 @@ if __name__ == "__main__":
         raise SystemExit("PyTorch finds no CUDA GPU.")
     began = time.perf_counter()
     trainer(SIZES[1], "cuda").train(np.ones((2000, 1)), 1)
-    print(
-        f"{torch.cuda.get_device_name()}: the first update takes {time.perf_counter() - began:.1f} s."
-    )
+    start_up = time.perf_counter() - began
+    print(f"{torch.cuda.get_device_name()}: the first update takes {start_up:.1f} s.")
     with threadpool_limits(1):
         same_updates()
         speed()
