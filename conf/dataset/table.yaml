@@ -29,7 +29,7 @@ categorical: []  # categories even though their values look like numbers
 semesters: null  # in time order; null lets the labels order themselves
 max_score: 100  # full marks in the pretest and the posttest
 graded: true  # false reads no grades: all students count as equally good experts
-ties: shuffle  # decisions at one time: shuffle (the same for any row order) or file_order
+ties: auto  # decisions at one time: file_order, shuffle, or auto (see docs/input.md)
 
 # These settle only what a file leaves open.
 decimal: null  # point or comma, for 1.234 and 1,234

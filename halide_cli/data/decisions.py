@@ -15,7 +15,7 @@ from halide_cli.data.keyed import Keyed
 from halide_cli.data.labels import MISSING_WORDS, merge_lookalikes, read_labels
 from halide_cli.data.log import NO_ACTION, Log
 from halide_cli.data.numbers import ANSWERS, NumberReader
-from halide_cli.data.ordering import same_as_previous, shuffle_ties
+from halide_cli.data.ordering import file_direction, same_as_previous, shuffle_ties, ties_differ
 from halide_cli.data.table_settings import TableSettings
 from halide_cli.data.times import read_times, seconds_and_labels
 from halide_cli.errors import InputError
@@ -136,8 +136,15 @@ def build_log(
         moment.append(decisions.actions.isna())
     order = np.lexsort(moment[::-1])
     if decisions.clocks and (tied := same_as_previous(moment, order)).any():
-        _report_ties(decisions, order, tied, reader)
-        if reader.settings.ties == "shuffle":
+        telling = ties_differ(order, tied, features)
+        rule = reader.settings.ties
+        direction = int(rule == "file_order")
+        if rule == "auto" and telling:
+            direction = file_direction(order, ~same_as_previous(owner, order), tied)
+        _report_ties(decisions, order, tied, direction, telling, reader.findings)
+        if direction:
+            order = np.lexsort([direction * np.arange(len(order)), *moment[::-1]])
+        else:
             ids = {f"\0{role}": keys[role].array for role in keys}
             clocks = {
                 f"\0{role}": values.view(np.int64) for role, values in decisions.clocks.items()
@@ -171,14 +178,24 @@ def _sorted_frame(columns: dict[str, Any], order: Array) -> pd.DataFrame:
     return pd.DataFrame(ordered, index=pd.RangeIndex(len(order)), copy=False)
 
 
-def _report_ties(decisions: Decisions, order: Array, tied: Array, reader: NumberReader) -> None:
+def _report_ties(
+    decisions: Decisions,
+    order: Array,
+    tied: Array,
+    direction: int,
+    telling: bool,
+    findings: Findings,
+) -> None:
     chosen = np.zeros(len(order), bool)
     chosen[order[tied | np.roll(tied, -1)]] = True
     what = f"{decisions.table.sheet.at(chosen)}: decisions of one student share a time"
-    if reader.settings.ties == "file_order":
-        reader.findings.note(f"{what}, and keep the file's order.")
-    else:
-        reader.findings.warn(
-            f"{what}, so their order is unknown and they were shuffled. If the file has them in "
-            "order, set dataset.ties=file_order; if a column numbers them, dataset.columns.order."
-        )
+    if direction:
+        backwards = ", from its last row up" if direction < 0 else ""
+        findings.note(f"{what}, and keep the file's order{backwards}.")
+        return
+    risk = " A feature that records earlier choices can then give one away and inflate the scores."
+    findings.warn(
+        f"{what}, so their order is unknown and they were shuffled.{risk if telling else ''} If "
+        "the file has them in order, set dataset.ties=file_order; if a column numbers them, "
+        "dataset.columns.order."
+    )

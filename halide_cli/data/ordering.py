@@ -1,4 +1,4 @@
-"""Sorts decisions into trajectories, the same way whatever the order of the file's rows."""
+"""Sorts decisions into trajectories, and settles the order of those that share a time."""
 
 import zlib
 from collections.abc import Mapping, Sequence
@@ -28,6 +28,24 @@ def row_hashes(columns: Mapping[str, Any], rows: Array) -> Array:
         cells = pd.util.hash_array(values[rows])
         total += pd.util.hash_array(cells ^ np.uint64(zlib.crc32(loose(name).encode())))
     return total
+
+
+def ties_differ(order: Array, tied: Array, features: Mapping[str, Any]) -> bool:
+    """Whether any tied rows differ in a feature, so that one might record another's action."""
+    later = np.flatnonzero(tied)
+    return bool(
+        np.any(row_hashes(features, order[later]) != row_hashes(features, order[later - 1]))
+    )
+
+
+def file_direction(order: Array, first: Array, tied: Array) -> int:
+    """1 if the file lists every student's times oldest first, -1 if newest first, or else 0."""
+    moments = np.flatnonzero(~tied)
+    top, bottom = np.minimum.reduceat(order, moments), np.maximum.reduceat(order, moments)
+    same_student = ~first[moments][1:]
+    if (top[1:] > bottom[:-1])[same_student].all():
+        return 1
+    return -1 if (bottom[1:] < top[:-1])[same_student].all() else 0
 
 
 def shuffle_ties(

@@ -73,7 +73,7 @@ class TableSettings(Settings):
     semesters: Names | None
     max_score: Positive
     graded: bool
-    ties: Literal["shuffle", "file_order"]
+    ties: Literal["auto", "shuffle", "file_order"]
     decimal: Literal["point", "comma"] | None
     date_order: Literal["dmy", "mdy", "ymd"] | None
     missing: Names

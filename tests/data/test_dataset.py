@@ -218,6 +218,19 @@ def test_breaking_ties_plants_no_pattern():
     assert np.mean(read.actions[read.steps < 5] == "a") == pytest.approx(0.5, abs=0.06)
 
 
+@pytest.mark.parametrize("step", [1, -1], ids=["oldest first", "newest first"])
+def test_a_tied_row_does_not_come_before_the_action_that_it_records(step):
+    actions = np.random.default_rng(0).integers(2, size=400)
+    log = pd.DataFrame({"student": np.arange(400) // 20, "semester": 1, "action": actions})
+    log = log.assign(time=log.index // 4, previous=np.roll(actions, 1))[::step]
+    dataset = from_frames(log, None, graded=False)
+    read = dataset.log.select(np.argsort(dataset.log.keys["student"].astype(int)))
+    assert read.actions.astype(int).tolist() == actions.tolist()
+    assert finding(dataset, "keep the file's order").level == "note"
+    shuffled = from_frames(log.sample(frac=1, random_state=0), None, graded=False)
+    assert "inflate the scores" in finding(shuffled, "share a time").message
+
+
 def test_the_order_of_ties_can_be_given():
     tied, elapsed = LOG.assign(time=0), LOG["elapsed"].tolist()
     assert from_frames(tied, GRADES, ties="file_order").log.features["elapsed"].tolist() == elapsed
