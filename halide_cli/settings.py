@@ -47,6 +47,13 @@ def _describe(error: ValidationError, values: Mapping[str, Any], prefix: str) ->
             if isinstance(node, Mapping) and (part in node or problem["type"] == "missing"):
                 path.append(str(part))
                 node = node.get(part)
+            elif (
+                isinstance(part, int) and isinstance(node, list) and isinstance(node[part], Mapping)
+            ):
+                path.append(str(part))
+                node = node[part]
+        if problem["type"] == "too_short" and problem["input"] and reasons:
+            continue  # the list is short only of the items that were just refused
         where = ".".join(path) + ("" if isinstance(node, Mapping) else f"={node!r}")
         unknown = problem["type"] == "unexpected_keyword_argument"
         reason = "there is no such setting" if unknown else problem["msg"]

@@ -15,12 +15,12 @@ doubt: 0.03            # prior chance that a student is unlike those of training
 past:                  # summaries of the student's past, of which the held-out students choose one
   - {signals: [earlier, shares], lags: 2, half_life: 3}
   - {signals: [earlier, shares, counts, recent, runs, gaps], lags: 3, half_life: 3}
-trees:                 # as in method=boosting
+trees:
   depth: 6             # or half of it, where that predicts held-out students about as well
-  learning_rate: 0.12
-  max_trees: 150
-  min_leaf_rows: 20
-  patience: 8
-  l2: 8.0
-  feature_share: 0.3
-  bins: 63
+  learning_rate: 0.12  # the share of each tree's step that is taken
+  max_trees: 150       # for each action and copy
+  min_leaf_rows: 20    # decisions in a leaf, at least
+  patience: 8          # stop after this many trees without a better held-out loss
+  l2: 8.0              # penalty on the leaves' values
+  feature_share: 0.3   # of the inputs that each split chooses among
+  bins: 63             # for each input

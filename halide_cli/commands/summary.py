@@ -101,6 +101,8 @@ def window_findings(dataset: Dataset, config: Mapping[str, Any]) -> list[Finding
     if dimension > limits.MAX_WINDOW_DIMENSION:
         excess = limits.over("dimensions", dimension, limits.MAX_WINDOW_DIMENSION, remedy)
         raise InputError(f"Windows of {window} steps have {excess}")
+    window = min(window, int(lengths.max(initial=1)))  # as the fit lowers it
+    dimension = window * (size or n_features)
     per_cluster = int(np.maximum(lengths - window + 1, 0).sum()) // n_states
     if per_cluster > dimension or not n_rows:
         return []

@@ -33,6 +33,7 @@ from halide_cli.settings import NonNegative, Positive, Share
 from halide_cli.trajectories import Array, Demonstrations, Predictor, Sequences, Trajectories
 
 _VALIDATION_ROWS = 3000  # with this many scored, further parts would not change a choice
+_SMALL_GAIN = 0.002  # in held-out log loss
 _ALIKE = 0.02  # strategies whose policies are this close to their mean say little
 
 
@@ -82,6 +83,7 @@ class HalidePlus(Method, CommitteeSettings):
             diagnostics,
         )
         diagnostics.chosen |= {"alpha": best.alpha, "ridge": best.ridge}
+        diagnostics.note(f"The student's past enters as: {', '.join(inputs.tracker.signals)}.")
         for member, share in zip(MEMBERS, committee.shares, strict=True):
             diagnostics.chosen[f"share of {member}"] = round(float(share), 2)
 
@@ -101,6 +103,7 @@ class HalidePlus(Method, CommitteeSettings):
     def _choose_additive(self, shown: Demonstrations, parts: Parts) -> tuple[Inputs, _Trial]:
         """One setting at a time, by the unweighted log loss of held-out students."""
         data = shown.trajectories
+        margin = _margin(data.n_rows)
 
         def attempt(learner: AdditiveLearner, ridge: float, alpha: float) -> _Trial:
             weights = parts.training_weights(_unit_weights(shown.quality, alpha))
@@ -118,7 +121,7 @@ class HalidePlus(Method, CommitteeSettings):
                     break
                 best = trial
             for alpha in self.alpha[1:]:
-                if (trial := attempt(learner, best.ridge, alpha)).loss >= best.loss:
+                if (trial := attempt(learner, best.ridge, alpha)).loss > best.loss - margin:
                     break
                 best = trial
             return inputs, best
@@ -157,12 +160,16 @@ class HalidePlus(Method, CommitteeSettings):
 
         counts = size_grid(self.n_strategies, AUTO_STRATEGIES)
         choices = [(count, penalty) for count in counts for penalty in self.slope_penalty]
-        count, penalty = (
-            max(choices, key=validate) if len(choices) > 1 and parts.count > 1 else choices[0]
-        )
+        count, penalty = choices[0]
+        if len(choices) > 1 and parts.count > 1:
+            n_scored = int(np.sum(parts.of_row < n_parts))
+            fits = np.array([validate(choice) for choice in choices]) / n_scored
+            count, penalty = choices[np.argmax(fits >= fits.max() - _margin(n_scored))]
         record_choice("O", count, counts, "Validation", diagnostics)
         if penalty:
             diagnostics.chosen["slope_penalty"] = penalty
+        else:
+            diagnostics.note("The strategies have no slopes: they differ in leaning and sharpness.")
         seen, prior, start = setup(count, penalty)
         everyone = likelihood(seen, np.arange(len(data.lengths)))
         switching, diagnostics.loops["strategies"] = fit_switching(everyone, prior, start)
@@ -174,6 +181,11 @@ class HalidePlus(Method, CommitteeSettings):
                 "for them to explain."
             )
         return switching
+
+
+def _margin(n_rows: int) -> float:
+    """What a less simple setting must gain per decision. Few rows give noisy scores."""
+    return max(_SMALL_GAIN, 3 / n_rows)
 
 
 def _unit_weights(quality: Array, alpha: float) -> Array:

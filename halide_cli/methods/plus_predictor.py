@@ -15,6 +15,7 @@ from halide_cli.trajectories import Array, Forecast, Memory, Predictor, Structur
 
 _FLOOR = 1e-12  # under a probability, before its logarithm is taken
 _FALLBACKS = 3
+_FORGETTING = 0.01  # a step, so that an odd stretch does not decide the trust for good
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +71,16 @@ class PlusPredictor(Predictor):
     switching: Switching
     doubt: float  # the prior chance that a student is unlike those of training
 
+    @property
+    def _prior_trust(self) -> Array:
+        return np.array([1 - self.doubt] + [self.doubt / _FALLBACKS] * _FALLBACKS)
+
     def start(self, n_students: int) -> Memory:
-        trust = [1 - self.doubt] + [self.doubt / _FALLBACKS] * _FALLBACKS
         return {
             **self.inputs.tracker.start(n_students),
             **self.segmenter.start(n_students),
             "strategy_belief": np.zeros((n_students, len(self.switching.sharpness))),
-            "trust": np.tile(trust, (n_students, 1)),
+            "trust": np.tile(self._prior_trust, (n_students, 1)),
         }
 
     def predict(self, memory: Memory, states: Array, gaps: Array) -> tuple[Forecast, Memory]:
@@ -106,6 +110,7 @@ class PlusPredictor(Predictor):
         for name, evidence in [("strategy_belief", "policies"), ("trust", "advice")]:
             posterior = memory[name] * likelihoods_of(memory.pop(evidence), actions)
             memory[name] = posterior / posterior.sum(axis=1, keepdims=True)
+        memory["trust"] += _FORGETTING * (self._prior_trust - memory["trust"])
         return self.inputs.tracker.observe(memory, actions)
 
     def retrospective(self, trajectories: Trajectories) -> Array:

@@ -111,9 +111,17 @@ def _fit_trees(
     copies, held_out = [], np.empty((data.n_rows, data.n_actions))
     choices = [replace(settings, depth=-(-settings.depth // 2)), settings]
     for part in range(parts.count):
-        held = parts.of_row == part
+        held, seed = parts.of_row == part, rng.integers(2**63)
         fits = [
-            fit_trees(data.states, data.actions, data.n_actions, held, choice, rng, weights)
+            fit_trees(
+                data.states,
+                data.actions,
+                data.n_actions,
+                held,
+                choice,
+                np.random.default_rng(seed),
+                weights,
+            )
             for choice in choices
         ]
         # The first copy settles the depth. Shallow trees win unless deep ones are clearly better.

@@ -120,19 +120,23 @@ class PolicyLearner:
     def split(
         self, single: Networks, segments: Segments, n_strategies: int
     ) -> tuple[Mixture, Loop]:
-        """EM from two kinds of start. The held-out students choose between the results."""
-        data, fitted, rng = self._data, self._fitted, self._rng
-        starts = [
-            start_from_responses(
-                data, single, segments, segments.states, fitted, n_strategies, rng
-            ),
-            start_from_habits(data, single, segments, fitted, n_strategies, rng),
-        ]
-        fits = [
+        """EM from two kinds of start. Habits, the simpler, win within one standard error."""
+        data, fitted, states, rng = self._data, self._fitted, segments.states, self._rng
+        responses, habits = (
             self._iterate(*start, segments, EarlyStopping(self._settings, data.n_rows))
-            for start in starts
-        ]
-        return min(fits, key=lambda fit: min(fit[1].trace))
+            for start in [
+                start_from_responses(data, single, segments, states, fitted, n_strategies, rng),
+                start_from_habits(data, single, segments, fitted, n_strategies, rng),
+            ]
+        )
+        first, second = (
+            self._held_out_scores(self.log_likelihoods(mixture.networks), mixture, segments)
+            for mixture, _ in (responses, habits)
+        )
+        students = np.unique(data.owners[self.held_out], return_inverse=True)[1]
+        gains = np.bincount(students, (first - second) * self._weights[self.held_out])
+        standard_error = gains.std() / np.sqrt(len(gains))
+        return responses if gains.mean() > standard_error else habits
 
     def refine(self, mixture: Mixture, segments: Segments) -> tuple[Mixture, Loop]:
         """EM on new segments, warm-started from `mixture`."""
@@ -164,11 +168,21 @@ class PolicyLearner:
         counts = np.tile(priors, (segments.n_states, 1))  # one pseudo-segment per state
         np.add.at(counts, segments.states[fitted], shares[fitted])
         given = counts / counts.sum(axis=1, keepdims=True)
-        held = self.held_out[segments.starts]
-        held_segments = Segments(segments.lengths[held], segments.states[held], segments.n_states)
-        scores = predictive_log_likelihoods(log_likelihoods[self.held_out], held_segments, given)
-        stopping.offer(Mixture(networks, priors, given), self.held_out_loss(scores))
+        mixture = Mixture(networks, priors, given)
+        scores = self._held_out_scores(log_likelihoods, mixture, segments)
+        stopping.offer(mixture, self.held_out_loss(scores))
         return shares
+
+    def _held_out_scores(
+        self, log_likelihoods: Array, mixture: Mixture, segments: Segments
+    ) -> Array:
+        """The causal log-likelihood of each held-out row, given the segments."""
+        held = self.held_out[segments.starts]
+        return predictive_log_likelihoods(
+            log_likelihoods[self.held_out],
+            Segments(segments.lengths[held], segments.states[held], segments.n_states),
+            mixture.strategy_given_state,
+        )
 
     def _priors(self, shares: Array, segments: Segments) -> Array:
         totals = shares[self._fitted[segments.starts]].sum(axis=0) + _FLOOR

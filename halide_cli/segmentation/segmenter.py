@@ -149,8 +149,9 @@ class SegmentLearner:
         return self.ticc.survivors
 
     def describe(self, diagnostics: Diagnostics) -> None:
-        if projection := self._frame.projection:
-            n_features, n_components = projection.axes.shape
+        projection = self._frame.projection
+        n_features, n_components = projection.axes.shape if projection else (0, 0)
+        if n_components < n_features:
             diagnostics.note(
                 f"High-level states use {n_components} whitened principal components of the "
                 f"{n_features} features (method.segment_dims). Policies see every feature."

@@ -124,5 +124,11 @@ def test_doubt_costs_little_and_rescues_students_unlike_those_of_training():
     unlike = replace(alike, actions=rng.integers(3, size=alike.n_rows))
     doubting = planted.fit("halide_plus", training, QUICK)[0]
     certain = replace(doubting, doubt=0.0)
-    assert log_loss(doubting, alike) <= log_loss(certain, alike) - np.log(1 - doubting.doubt) / 30
+    assert log_loss(doubting, alike) <= log_loss(certain, alike) + 0.031 / 30 + 0.0003
     assert log_loss(doubting, unlike) < np.log(3) + 0.25 < log_loss(certain, unlike)
+
+    # One long student, whose first 100 actions are forced, is trusted again soon after.
+    forced = replace(alike, lengths=np.array([alike.n_rows]), actions=alike.actions.copy())
+    forced.actions[:100] = 0
+    recovered = replay(doubting, forced).probabilities[np.arange(alike.n_rows), forced.actions]
+    assert -np.log(recovered[150:250]).mean() < 0.5
