@@ -28,7 +28,7 @@ def agreement(found: Array, planted: Array) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--method", default="halide_plus", help="one that has strategies")
+    parser.add_argument("--method", default="halide", help="one that has strategies")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=IMAGE)
     arguments = parser.parse_args()

@@ -33,9 +33,9 @@ class Gaussians:
         """For each block: its columns of all clusters' U, less the zeros, and of mean U."""
         if (size, dtype) not in self._blocks:
             centres = np.einsum("qi,qij->qj", self.means, self._whitening).astype(dtype)
-            ends = range(size, centres.shape[1] + 1, size)
+            factors, ends = self._whitening.astype(dtype), range(size, centres.shape[1] + 1, size)
             self._blocks[size, dtype] = (
-                [np.hstack(self._whitening[:, :e, e - size : e], dtype=dtype) for e in ends],
+                [np.hstack([*factors[:, :e, e - size : e]]) for e in ends],
                 [centres[:, e - size : e].ravel() for e in ends],
             )
         return self._blocks[size, dtype]
