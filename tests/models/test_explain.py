@@ -112,9 +112,10 @@ def test_a_policy_that_keeps_its_own_history_is_driven_by_it(decisions, grades, 
 
 
 @pytest.mark.usefixtures("no_map")
-def test_halide_plus_shows_the_simulators_three_strategies(tmp_path):
+@pytest.mark.parametrize("method", ["halide", "halide_plus"])
+def test_the_simulators_three_strategies_are_shown(method, tmp_path):
     tutor = simulate(read_preset("dataset", "simulated"))
-    halide_cli.fit(tutor.decisions, tutor.students, method="halide_plus").save(tmp_path / "model")
+    halide_cli.fit(tutor.decisions, tutor.students, method=method).save(tmp_path / "model")
     model = load_model(tmp_path / "model")
     explanation = page.explain(model, read_decisions(model, tutor.decisions)[0])
     favourites = np.array([model.actions[s.taken.argmax()] for s in explanation.strategies])
