@@ -1,17 +1,19 @@
 """Persistent Langevin chains on each policy's state density, exp(logsumexp f(x))."""
 
+import math
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import ndtri
 from torch import Tensor
 
 from halide_cli.policies.settings import LangevinSettings
 from halide_cli.policies.stack import Stack
 from halide_cli.trajectories import Array
+
+_OFFSETS = 2**16
 
 
 class Chains:
@@ -48,25 +50,27 @@ class Chains:
             # there. Across that span only the noise acts, and its sum is one Gaussian draw.
             basis, reduced = _orthonormal(weights)
             along = _walk(stack, start, reduced, settings, self._noise)
-            across = torch.as_tensor(self._noise(states.shape)) * settings.steps**0.5
+            across = torch.as_tensor(self._noise(states.shape) * settings.steps**0.5)
             along.baddbmm_(across, basis, alpha=-1)
             states += across.baddbmm_(along, basis.mT)
         self._blocks[self._turn] = states
         return states
 
     def _noise(self, shape: tuple[int, ...]) -> Any:
-        """noise * N(0, I): an array on the CPU, where drawing by inversion is twice as quick."""
+        """noise * N(0, I): on the CPU, a read-only array."""
         if self._device.type != "cpu":
             empty = torch.empty(shape, device=self._device)
             return empty.normal_(0, self._settings.noise, generator=self._generator)
-        count = shape[0] * shape[1] * shape[2]
-        ranks = self._rng.bit_generator.random_raw(-(-count // 4)).view(np.uint16)[:count]
-        return _normal_quantiles(self._settings.noise).take(ranks >> 4, mode="wrap").reshape(shape)
+        count, offset = math.prod(shape), int(self._rng.random() * _OFFSETS)
+        return _noise_table(self._settings.noise, count)[offset : offset + count].reshape(shape)
 
 
-@cache
-def _normal_quantiles(scale: float) -> Array:
-    return (scale * ndtri((np.arange(2**12) + 0.5) / 2**12)).astype(np.float32)
+@lru_cache(maxsize=4)
+def _noise_table(scale: float, count: int) -> Array:
+    """Normal draws to read from a random offset: fresh ones would cost more than the gradient."""
+    table = scale * np.random.default_rng(0).standard_normal(_OFFSETS + count, np.float32)
+    table.flags.writeable = False
+    return table
 
 
 def _orthonormal(weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -94,19 +98,19 @@ def _walk(
         return tensor.contiguous().numpy() if on_cpu else tensor
 
     origin, into_first, into_second = map(array, (start, first_weights, stack.weights[1]))
-    second_bias, logit_bias = array(stack.biases[1]), array(stack.biases[2].mT)
+    # Expanded once, because NumPy is slow to broadcast along short rows.
+    second_bias = array(stack.biases[1].expand_as(start))
+    logit_bias = array(stack.biases[2].mT.expand(-1, -1, start.shape[1]))
     from_first, from_second, from_logits = (
         array(weights.mT) for weights in (settings.step_size * first_weights, *stack.weights[1:])
     )
-    zeros, hidden = xp.zeros_like(origin[0]), origin + 0
+    zeros, hidden = xp.zeros_like(origin), origin + 0
 
     def elu(inputs: Any) -> Any:
         """Writes ELU's value over `inputs`, and returns its slope."""
         slope = xp.minimum(inputs, zeros)
-        inputs -= slope
         xp.exp(slope, out=slope)
-        inputs += slope
-        inputs -= 1
+        xp.maximum(inputs, slope - 1, out=inputs)
         return slope
 
     moved = None
