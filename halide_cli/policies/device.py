@@ -4,8 +4,8 @@ import torch
 
 from halide_cli.errors import InputError
 
-# Multiply-adds per update from which a GPU repays its start-up: see docs/performance.md.
-GPU_PAYS_FROM = 2e8
+# Multiply-adds per update from which a GPU pays: see docs/performance.md#gpu.
+GPU_PAYS_FROM = 7e7
 
 
 def choose_device(requested: str, work_per_update: float = 0.0) -> torch.device:
