@@ -7,11 +7,6 @@ from typing import Any
 
 import yaml
 
-from halide_cli.codec import flatten
-from halide_cli.data.cells import CellRules
-
-FORMAT_VERSION = 2
-
 
 @cache
 def parts() -> dict[str, dict[str, str | None]]:
@@ -33,32 +28,3 @@ def departures(tree: Any, part: str | None = "document", path: str = "") -> Iter
             yield from (f"the key {path + key!r} is missing" for key in keys if key not in tree)
             for key, inner in keys.items():
                 yield from departures(tree.get(key), inner, f"{path}{key}.")
-
-
-def upgraded(document: dict[str, Any]) -> dict[str, Any]:
-    """A document of any earlier format, in the current one."""
-    if document["format_version"] == 1:
-        model = document["model"]
-        settings = (model["reading"][key] for key in ("missing", "decimal", "date_order"))
-        model = model | {
-            "cells": flatten(CellRules().under(*settings), {}),
-            "typical_gap": None,
-            "encoder": model["encoder"] | {"outcome_categories": {}, "bounds": None},
-            "predictor": _with_members(model["predictor"]),
-            "provenance": model["provenance"] | {"sketch": []},
-        }
-        document = document | {"format_version": 2, "model": model}
-    return document
-
-
-def _with_members(tree: Any) -> Any:
-    """Format 2's keys in each `plus` predictor, which a user's own kind may hold."""
-    if isinstance(tree, list):
-        return list(map(_with_members, tree))
-    if not isinstance(tree, dict):
-        return tree
-    if tree.get("$kind") != "plus":
-        return {key: _with_members(item) for key, item in tree.items()}
-    members = {"recurrent": None, "quantiles": None, "pooling": "probabilities"}
-    inputs, committee = tree["inputs"] | {"traces": None}, tree["committee"] | members
-    return tree | {"inputs": inputs, "committee": committee}

@@ -1,5 +1,5 @@
 # The keys of model.json in the current format. `key: part` holds that part, a list of them, or null.
-# Saving and loading both check it. A change here needs a new format and a step in `upgraded`.
+# Saving and loading both check it. A change here needs a new format and a step in migrations.py.
 document: {format_version, checksum, model: model}
 model: {id, provenance: provenance, actions, clock, typical_gap, reading, cells: cell_rules,
   alpha, encoder: encoder, ranking: ranking, diagnostics: diagnostics, summary: training_summary,

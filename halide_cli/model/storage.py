@@ -16,7 +16,8 @@ from halide_cli.codec import UnknownKind, digest, flatten, odd_keys, restore
 from halide_cli.errors import InputError
 from halide_cli.files import atomic
 from halide_cli.model.fitted import Model
-from halide_cli.model.schema import FORMAT_VERSION, departures, upgraded
+from halide_cli.model.migrations import FORMAT_VERSION, migrated
+from halide_cli.model.schema import departures
 from halide_cli.trajectories import Array
 
 DESCRIPTION = "model.json"
@@ -68,8 +69,8 @@ def load_model(path: Path | str) -> Model:
     document = _read_description(folder)
     arrays = _read_arrays(folder)
     try:
-        current = upgraded(document)
-    except _UNREADABLE as error:
+        current, current_arrays = migrated(document, arrays)
+    except (*_UNREADABLE, AttributeError) as error:
         raise _damaged(folder, f"it lacks {error}") from error
     if problem := next(departures(current), None):
         raise _damaged(folder, f"in {DESCRIPTION}, {problem}")
@@ -78,7 +79,7 @@ def load_model(path: Path | str) -> Model:
     for module in pkgutil.iter_modules(methods.__path__):
         importlib.import_module(f"{methods.__name__}.{module.name}")  # registers built-in kinds
     try:
-        model = restore(Model, current["model"], arrays)
+        model = restore(Model, current["model"], current_arrays)
     except UnknownKind as error:
         raise InputError(
             f"The model {folder} holds a predictor of kind {error.args[0]!r}, which this version "
