@@ -2,9 +2,10 @@
 
 import errno
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from halide_cli.errors import InputError
@@ -38,9 +39,18 @@ def require_free(path: Path) -> None:
         raise InputError(f"{path} already exists. Move it away or choose another path.")
 
 
+def keep_private(path: Path) -> None:
+    """Take all rights from the group and from others."""
+    with suppress(PermissionError):  # FAT and some network drives have no rights to set
+        path.chmod(path.stat().st_mode & stat.S_IRWXU)
+
+
 @contextmanager
-def atomic(path: Path, *, replace: bool = False) -> Iterator[Path]:
-    """Yield a scratch path to write a file or make a folder at, then move it to `path`."""
+def atomic(path: Path, *, replace: bool = False, private: bool = False) -> Iterator[Path]:
+    """Yield a scratch path to write a file or make a folder at, then move it to `path`.
+
+    What is `private` can be read by its owner alone, as all that may name a student must.
+    """
     if not replace:
         require_free(path)
     try:
@@ -52,6 +62,8 @@ def atomic(path: Path, *, replace: bool = False) -> Iterator[Path]:
     try:
         with needing_room(path):
             yield scratch / path.name
+            if private:  # until here, the scratch folder has kept others out
+                keep_private(scratch / path.name)
             if path.is_dir():
                 path.rename(scratch / f"{path.name}.replaced")
             (scratch / path.name).replace(path)

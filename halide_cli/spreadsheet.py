@@ -25,9 +25,11 @@ def restore(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def write_csv(frame: pd.DataFrame, path: Path, *, replace: bool = False) -> None:
+def write_csv(
+    frame: pd.DataFrame, path: Path, *, replace: bool = False, private: bool = False
+) -> None:
     """Write atomically, in UTF-8 and at full precision, with headers and text cells protected."""
-    with atomic(path, replace=replace) as scratch:
+    with atomic(path, replace=replace, private=private) as scratch:
         _protected(frame).to_csv(scratch, index=False, lineterminator="\n")
 
 

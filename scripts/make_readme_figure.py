@@ -14,7 +14,7 @@ from halide_cli.explain.analysis import Analysis
 from halide_cli.explain.page import draw, explain
 from halide_cli.ingest.sources import load_dataset
 from halide_cli.methods.base import load_method
-from halide_cli.report.style import figure_style
+from halide_cli.pages.style import figure_style
 from halide_cli.settings import build, read_preset
 from halide_cli.simulation.tutor import _POLICIES, ACTIONS, STRATEGIES, simulate
 from halide_cli.training import ALL_SEMESTERS, fit_model, named_seed

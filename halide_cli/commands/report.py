@@ -15,8 +15,8 @@ from halide_cli.errors import InputError
 from halide_cli.settings import read_preset
 
 if TYPE_CHECKING:
+    from halide_cli.pages.grid import Grid
     from halide_cli.report.build import ReportSummary
-    from halide_cli.report.grid import Grid
 
 
 def main() -> None:
@@ -88,7 +88,7 @@ def _path(text: str) -> Path:
 
 def print_report(summary: "ReportSummary", console: Console) -> None:
     """The verdicts, the headline tables with their warnings, the gaps, and where the files are."""
-    from halide_cli.report import document
+    from halide_cli.pages import document
 
     for analysis, chapter in zip(summary.analyses, summary.chapters, strict=True):
         verdict = chapter.opening[0]

@@ -56,6 +56,7 @@ class Finding:
     level: Literal["note", "warning", "error"]
     message: str  # names the file, row and column where there is one
     rows_left_out: int = 0
+    summary: str = ""  # for pages, which are shared: counts, and never an id or a cell
 
 
 @dataclass(frozen=True, eq=False)

@@ -244,7 +244,7 @@ def _write_groups(folder: Path, job: Job) -> dict[str, str]:
     if job.groups is None:
         return {}
     if not path.exists() or path.read_bytes() != csv_text(job.groups).encode():
-        write_csv(job.groups, path, replace=True)
+        write_csv(job.groups, path, replace=True, private=True)
     return {GROUPS_FILE: checksum(path)}
 
 
@@ -263,7 +263,7 @@ def write_failure(folder: Path, record: RunRecord, message: str, details: str) -
         (folder / name).unlink(missing_ok=True)
     with suppress(DiskFullError):  # the record then still says that the run has not finished
         write_record(replace(record, status="failed", error=message), folder)
-        with atomic(folder / ERROR_FILE, replace=True) as scratch:
+        with atomic(folder / ERROR_FILE, replace=True, private=True) as scratch:
             scratch.write_text(f"{message}\n\n{details}", encoding="utf-8")
 
 

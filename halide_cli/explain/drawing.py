@@ -9,8 +9,8 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize, to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from halide_cli.report import text
-from halide_cli.report.style import PALETTE
+from halide_cli.pages import text
+from halide_cli.pages.style import PALETTE
 from halide_cli.trajectories import UNKNOWN_ACTION, Array
 
 WIDTH = 8.6  # inches

@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from halide_cli.diagnostics import Loop
 from halide_cli.explain import drawing
 from halide_cli.explain.checks import Reliability
-from halide_cli.report import text
-from halide_cli.report.style import INK, MUTED, PALETTE
+from halide_cli.pages import text
+from halide_cli.pages.style import INK, MUTED, PALETTE
 from halide_cli.trajectories import Array, Structure
 
 

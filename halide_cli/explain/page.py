@@ -30,8 +30,8 @@ from halide_cli.files import atomic, require_free
 from halide_cli.model.aggregates import SMALLEST_GROUP, Gains
 from halide_cli.model.fitted import Model
 from halide_cli.model.storage import require_only
-from halide_cli.report import text
-from halide_cli.report.style import MUTED, Drawing, figure_style, templates
+from halide_cli.pages import text
+from halide_cli.pages.style import MUTED, Drawing, figure_style, templates
 from halide_cli.trajectories import Array, Structure
 
 PAGE = "index.html"

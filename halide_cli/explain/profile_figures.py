@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from halide_cli.explain import drawing
 from halide_cli.explain.states import StateProfile
 from halide_cli.model.aggregates import Gains
-from halide_cli.report import text
-from halide_cli.report.style import INK, MUTED
+from halide_cli.pages import text
+from halide_cli.pages.style import INK, MUTED
 
 MOST_ACTIONS = 12  # rarer ones are left out
 _MARKERS_DRAWN = 3  # for each state

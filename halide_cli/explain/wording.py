@@ -9,7 +9,7 @@ from halide_cli.explain.drivers import Cue
 from halide_cli.explain.intervals import Estimate
 from halide_cli.explain.trials import FEWEST_STUDENTS, Verdict
 from halide_cli.model.aggregates import Gains
-from halide_cli.report import text
+from halide_cli.pages import text
 
 
 def percent(share: float) -> str:

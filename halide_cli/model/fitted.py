@@ -121,7 +121,7 @@ def typical_gap(log: Log) -> float | None:
 
 def write_predictions(frame: pd.DataFrame, path: Path, *, replace: bool = False) -> None:
     """Write predictions at full precision. No cell runs as a formula in a spreadsheet."""
-    spreadsheet.write_csv(frame, path, replace=replace)
+    spreadsheet.write_csv(frame, path, replace=replace, private=True)
 
 
 def _likeliest(belief: Array | None, n_rows: int) -> pd.api.extensions.ExtensionArray:

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from halide_cli.data.findings import listing
 from halide_cli.errors import InputError
-from halide_cli.report import document
+from halide_cli.pages import document
+from halide_cli.pages.bundle import Bundle, slug
+from halide_cli.pages.document import Block, Chapter, Heading, Links, Text
+from halide_cli.pages.output import publish
+from halide_cli.pages.style import figure_style
+from halide_cli.pages.text import counted
 from halide_cli.report.analysis import Analysis
-from halide_cli.report.bundle import Bundle, slug
 from halide_cli.report.chapter import chapter
-from halide_cli.report.document import Block, Chapter, Heading, Links, Text
-from halide_cli.report.output import publish
 from halide_cli.report.replaced import free_name, lost_rows, wider_reports
 from halide_cli.report.results import Results, load_results
 from halide_cli.report.settings import ReportSettings, report_settings
-from halide_cli.report.style import figure_style
-from halide_cli.report.text import counted
 
 FOLDER = "report"  # the report of a run or a sweep, inside its folder
 

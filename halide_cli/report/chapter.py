@@ -7,21 +7,22 @@ import numpy as np
 
 from halide_cli.evaluation.metrics import METRICS
 from halide_cli.evaluation.record import POPULATIONS, PROTOCOLS
+from halide_cli.pages.bundle import Bundle, slug
+from halide_cli.pages.document import Aside, Block, Chapter, Heading, Text
+from halide_cli.pages.grid import Cell, Grid, number
+from halide_cli.pages.text import counted, listed
 from halide_cli.report import words
 from halide_cli.report.analysis import Analysis
-from halide_cli.report.bundle import Bundle, slug
 from halide_cli.report.diagram import difference_diagram
 from halide_cli.report.differences import has_predictions
-from halide_cli.report.document import Aside, Block, Chapter, Heading, Text
 from halide_cli.report.failures import failures
-from halide_cli.report.grid import Cell, Grid, number
+from halide_cli.report.grid import row_grid
 from halide_cli.report.groups import by_groups
 from halide_cli.report.provenance import provenance
 from halide_cli.report.rows import short_key
 from halide_cli.report.stability import stability
 from halide_cli.report.sweeps import sweep_plot, swept_keys
-from halide_cli.report.table import ScoreTable, row_grid
-from halide_cli.report.text import counted, listed
+from halide_cli.report.table import ScoreTable
 from halide_cli.report.value_section import value_section
 from halide_cli.report.verdict import STUDENT_FOLDS, verdict
 

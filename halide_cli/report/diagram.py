@@ -5,10 +5,10 @@ import textwrap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from halide_cli.pages.grid import plot_text
+from halide_cli.pages.style import INK, MUTED, PALETTE
 from halide_cli.report import words
-from halide_cli.report.grid import plot_text
 from halide_cli.report.standings import Standings
-from halide_cli.report.style import INK, MUTED, PALETTE
 
 # In inches, which are also the vertical unit of the axes.
 _AXIS_WIDTH = 3.6

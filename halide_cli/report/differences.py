@@ -19,14 +19,15 @@ from halide_cli.evaluation.bootstrap import (
 )
 from halide_cli.evaluation.metrics import LOWER_IS_BETTER, METRICS
 from halide_cli.evaluation.significance import DECIMALS
+from halide_cli.pages.grid import GAP, Cell, Grid, number
 from halide_cli.report import words
-from halide_cli.report.grid import GAP, Cell, Grid, number
+from halide_cli.report.grid import row_grid
 from halide_cli.report.predictions import Predictions, read_alike, read_predictions
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row
 from halide_cli.report.runs import Run
 from halide_cli.report.settings import ReportSettings
-from halide_cli.report.table import ScoreTable, row_grid
+from halide_cli.report.table import ScoreTable
 from halide_cli.trajectories import Array
 
 _MOST_THREADS = 4  # each holds the predictions of one row

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from halide_cli.report.grid import plot_text
+from halide_cli.pages.grid import plot_text
+from halide_cli.pages.style import INK, MARKERS, MUTED, PALETTE, RULE
+from halide_cli.pages.text import shortened
 from halide_cli.report.rows import Row
-from halide_cli.report.style import INK, MARKERS, MUTED, PALETTE, RULE
 from halide_cli.report.tallies import Tallies
-from halide_cli.report.text import shortened
 from halide_cli.trajectories import Array
 
 _MOST_IN_MATRIX = 10

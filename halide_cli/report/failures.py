@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from halide_cli.pages.bundle import Bundle
+from halide_cli.pages.document import Aside, Block, Heading, Links, Text
+from halide_cli.pages.grid import Cell, Grid, number
+from halide_cli.pages.text import listed
 from halide_cli.report.analysis import Analysis
-from halide_cli.report.bundle import Bundle
-from halide_cli.report.document import Aside, Block, Heading, Links, Text
 from halide_cli.report.failure_figures import action_figures, commonest
-from halide_cli.report.grid import Cell, Grid, number
 from halide_cli.report.rows import Row
 from halide_cli.report.tallies import N_BINS, Tallies
-from halide_cli.report.text import listed
 
 _COLUMNS = {"precision": "Prec", "recall": "Rec", "f1": "F1", "auc": "AUC"}
 _MOST_ACTIONS = 20  # in a table on the page

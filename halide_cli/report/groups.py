@@ -11,15 +11,15 @@ from halide_cli.errors import InputError
 from halide_cli.evaluation.metrics import METRICS
 from halide_cli.evaluation.record import POPULATIONS, PREDICTIONS_FILE
 from halide_cli.model.aggregates import SMALLEST_GROUP
+from halide_cli.pages.bundle import Bundle, slug
+from halide_cli.pages.document import Aside, Block, Heading, Text
+from halide_cli.pages.grid import Grid
 from halide_cli.report import words
 from halide_cli.report.analysis import Analysis
-from halide_cli.report.bundle import Bundle, slug
 from halide_cli.report.differences import Bootstrap, bootstrap_subsets
-from halide_cli.report.document import Aside, Block, Heading, Text
 from halide_cli.report.grade_columns import column_of_grades
-from halide_cli.report.grid import Grid
+from halide_cli.report.grid import row_grid
 from halide_cli.report.predictions import Predictions
-from halide_cli.report.table import row_grid
 from halide_cli.trajectories import Array
 
 EMPTY = "(empty)"

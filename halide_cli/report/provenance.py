@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from halide_cli.report.document import Aside, Block, Heading, Text
-from halide_cli.report.grid import GAP, Cell
+from halide_cli.pages.document import Aside, Block, Heading, Text
+from halide_cli.pages.grid import GAP, Cell
+from halide_cli.pages.text import counted, listed
+from halide_cli.report.grid import row_grid
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row, describe, grouped, settings_of
 from halide_cli.report.runs import as_typed
-from halide_cli.report.table import row_grid
-from halide_cli.report.text import counted, listed
 
 _MOST_NOTES = 12  # for one row
 

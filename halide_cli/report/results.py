@@ -9,10 +9,10 @@ from typing import Any
 from halide_cli.errors import InputError
 from halide_cli.evaluation.folds import Fold
 from halide_cli.evaluation.record import DatasetRecord, ExperimentRecord
+from halide_cli.pages.text import listed
 from halide_cli.report.missing import missing_jobs
 from halide_cli.report.rows import Row, build_rows, describe, grouped, varying
 from halide_cli.report.runs import Run, as_typed, find_runs, read_run
-from halide_cli.report.text import listed
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from halide_cli.pages.bundle import Bundle
+from halide_cli.pages.document import Block, Heading, Text
+from halide_cli.pages.grid import Cell, Grid, number
+from halide_cli.pages.text import listed
 from halide_cli.report.analysis import Analysis
-from halide_cli.report.bundle import Bundle
-from halide_cli.report.document import Block, Heading, Text
-from halide_cli.report.grid import Cell, Grid, number
 from halide_cli.report.rows import Row
 from halide_cli.report.tallies import Tallies
-from halide_cli.report.text import listed
 
 _LABELS = {"states_ari": "high_level_state", "strategies_ari": "strategy"}
 _RECURRING = 0.6  # below this, two seeds describe the decisions differently

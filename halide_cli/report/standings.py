@@ -9,11 +9,11 @@ import pandas as pd
 
 from halide_cli.evaluation.metrics import LOWER_IS_BETTER, METRICS
 from halide_cli.evaluation.significance import DECIMALS, RankTest, rank_test, sign_test
+from halide_cli.pages.grid import Cell, Grid, number
+from halide_cli.pages.text import counted, listed
 from halide_cli.report import words
-from halide_cli.report.grid import Cell, Grid, number
 from halide_cli.report.rows import Row
 from halide_cli.report.table import ScoreTable
-from halide_cli.report.text import counted, listed
 from halide_cli.trajectories import Array
 
 

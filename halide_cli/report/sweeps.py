@@ -10,14 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from halide_cli.evaluation.metrics import LOWER_IS_BETTER, METRICS
+from halide_cli.pages.grid import plot_text
+from halide_cli.pages.style import MARKERS, MUTED, PALETTE
+from halide_cli.pages.text import listed
 from halide_cli.report import words
-from halide_cli.report.grid import plot_text
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row, data_name, describe, grouped, short_key, varying
 from halide_cli.report.runs import in_order
-from halide_cli.report.style import MARKERS, MUTED, PALETTE
 from halide_cli.report.table import ScoreTable
-from halide_cli.report.text import listed
 from halide_cli.report.tuning import families
 from halide_cli.trajectories import Array
 

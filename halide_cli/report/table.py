@@ -1,7 +1,6 @@
 """The papers' table: mean and standard deviation over folds, with the best marked."""
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,11 +9,12 @@ import pandas as pd
 
 from halide_cli.evaluation.metrics import LOWER_IS_BETTER, METRICS
 from halide_cli.evaluation.significance import DECIMALS
+from halide_cli.pages.grid import DAGGER, GAP, STAR, Cell, Grid, number
+from halide_cli.pages.text import counted, listed
 from halide_cli.report import words
-from halide_cli.report.grid import DAGGER, GAP, STAR, Cell, Grid, number
+from halide_cli.report.grid import groups_of, row_grid
 from halide_cli.report.results import Comparison
-from halide_cli.report.rows import Row, data_name
-from halide_cli.report.text import counted, listed
+from halide_cli.report.rows import Row
 from halide_cli.trajectories import Array
 
 _DATA_MEANINGS = {"e": "E: trained on experts", "e_plus_i": "E+I: trained on all students"}
@@ -164,28 +164,6 @@ class ScoreTable:
         if warnings := self.comparison.warnings:
             sentences.append(f"These scores may be untrue: see {counted(len(warnings), 'warning')}")
         return ". ".join(sentences) + "."
-
-
-def groups_of(comparison: Comparison) -> list[list[int]]:
-    """Neighbouring rows with the same group and data, as indices."""
-    rows = comparison.rows
-    stretches = itertools.groupby(range(len(rows)), lambda i: (rows[i].group, rows[i].data))
-    return [list(stretch) for _, stretch in stretches]
-
-
-def row_grid(
-    comparison: Comparison, caption: str, header: Sequence[str], cells: Callable[[int], list[Cell]]
-) -> Grid:
-    """A grid in the papers' layout: Data, Method, and then the `cells` of each row's index."""
-    rows = comparison.rows
-    groups = [
-        [
-            [Cell(data_name(rows[i].data) if i == group[0] else ""), Cell(rows[i].title), *cells(i)]
-            for i in group
-        ]
-        for group in groups_of(comparison)
-    ]
-    return Grid(caption, ["Data", "Method", *header], groups, n_text=2)
 
 
 def row_keys(row: Row) -> dict[str, object]:

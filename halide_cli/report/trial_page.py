@@ -4,10 +4,10 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-from halide_cli.report.bundle import Bundle
-from halide_cli.report.document import Block, Chapter, page
-from halide_cli.report.grid import GAP, Cell, Grid
-from halide_cli.report.style import figure_style
+from halide_cli.pages.bundle import Bundle
+from halide_cli.pages.document import Block, Chapter, page
+from halide_cli.pages.grid import GAP, Cell, Grid
+from halide_cli.pages.style import figure_style
 from halide_cli.report.value_page import PAGE_FILE, write_page
 from halide_cli.report.value_parts import gains_figure, values_grid
 from halide_cli.spreadsheet import csv_text

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from halide_cli.evaluation.metrics import LOWER_IS_BETTER, METRICS
+from halide_cli.pages.grid import GAP, Cell, Grid, number
 from halide_cli.report import words
-from halide_cli.report.grid import GAP, Cell, Grid, number
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row, describe, grouped, named, varying
 from halide_cli.report.table import ScoreTable

@@ -9,11 +9,11 @@ import pandas as pd
 
 from halide_cli.data.findings import listing
 from halide_cli.files import atomic
-from halide_cli.report.bundle import Bundle
-from halide_cli.report.document import Aside, Block, Chapter, Heading, Links, Text, page
-from halide_cli.report.grid import GAP, Cell, Grid
-from halide_cli.report.style import figure_style
-from halide_cli.report.text import counted
+from halide_cli.pages.bundle import Bundle
+from halide_cli.pages.document import Aside, Block, Chapter, Heading, Links, Text, page
+from halide_cli.pages.grid import GAP, Cell, Grid
+from halide_cli.pages.style import figure_style
+from halide_cli.pages.text import counted
 from halide_cli.report.value_parts import (
     digits_for,
     gains_figure,

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from halide_cli.report.grid import GAP, Cell, Grid, plot_text
-from halide_cli.report.style import INK, MUTED, PALETTE
-from halide_cli.report.text import listed
+from halide_cli.pages.grid import GAP, Cell, Grid, plot_text
+from halide_cli.pages.style import INK, MUTED, PALETTE
+from halide_cli.pages.text import listed
 
 _MARKS = {"better": (PALETTE[0], "^"), "worse": (PALETTE[1], "v"), "unclear": (MUTED, "o")}
 _LONGEST_LABEL = 44

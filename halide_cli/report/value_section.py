@@ -8,13 +8,13 @@ import pandas as pd
 from scipy import stats
 
 from halide_cli.evaluation.record import damaged
-from halide_cli.report.bundle import Bundle
-from halide_cli.report.document import Block, Heading, Text
-from halide_cli.report.grid import Grid
+from halide_cli.pages.bundle import Bundle
+from halide_cli.pages.document import Block, Heading, Text
+from halide_cli.pages.grid import Grid
+from halide_cli.pages.style import figure_style
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row
 from halide_cli.report.runs import Run, read_results_file
-from halide_cli.report.style import figure_style
 from halide_cli.report.value_parts import digits_for, gains_figure, shown_gains, values_grid
 from halide_cli.value.runs import POOLED, TRUTH
 from halide_cli.value.tables import VALUES_FILE

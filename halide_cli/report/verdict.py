@@ -6,13 +6,13 @@ import numpy as np
 
 from halide_cli.evaluation.bootstrap import Interval
 from halide_cli.evaluation.metrics import LOWER_IS_BETTER, METRICS
+from halide_cli.pages.document import Text
+from halide_cli.pages.grid import number
+from halide_cli.pages.text import counted, listed
 from halide_cli.report import words
 from halide_cli.report.analysis import Analysis
-from halide_cli.report.document import Text
-from halide_cli.report.grid import number
 from halide_cli.report.rows import grouped
 from halide_cli.report.standings import Standings
-from halide_cli.report.text import counted, listed
 
 STUDENT_FOLDS = (
     "These folds split the students, and are not temporal: they say nothing of a later semester. "

@@ -68,7 +68,10 @@ def export_log(
         roles, outcomes = _columns(served, survey.outcomes, findings)
         ids = _spell_ids(survey.students, findings)
         header = [*roles.values(), *served.numeric, *served.categorical, *outcomes.values()]
-        with atomic(description, replace=replace) as text, atomic(log, replace=replace) as table:
+        with (
+            atomic(description, replace=replace) as text,
+            atomic(log, replace=replace, private=True) as table,
+        ):
             with table.open("w", encoding="utf-8", newline="") as file:
                 writer = csv.writer(file)
                 writer.writerow(map(protect, header))

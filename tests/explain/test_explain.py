@@ -18,7 +18,7 @@ from halide_cli.explain.states import pick_students
 from halide_cli.explain.strategies import EARLIER_ACTIONS, profile_strategies
 from halide_cli.ingest.prediction_input import read_decisions, read_students
 from halide_cli.model.storage import load_model
-from halide_cli.report.style import figure_style
+from halide_cli.pages.style import figure_style
 from halide_cli.settings import read_preset
 from halide_cli.simulation.tutor import ACTIONS, STRATEGIES, simulate
 from halide_cli.trajectories import Forecast, Predictor, Sequences

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from halide_cli import cli
-from halide_cli.report.bundle import Bundle
-from halide_cli.report.document import Picture
+from halide_cli.pages.bundle import Bundle
+from halide_cli.pages.document import Picture
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from halide_cli.pages.grid import to_latex, to_markdown
 from halide_cli.report.diagram import difference_diagram
-from halide_cli.report.grid import to_latex, to_markdown
 from halide_cli.report.results import load_results
 from halide_cli.report.standings import standings
 from halide_cli.report.sweeps import sweep_lines, sweep_plot, swept_keys

@@ -7,7 +7,7 @@ import pytest
 
 from halide_cli.ingest.sources import load_dataset
 from halide_cli.model.storage import load_model
-from halide_cli.report.bundle import Bundle
+from halide_cli.pages.bundle import Bundle
 from halide_cli.report.results import load_results
 from halide_cli.report.value_section import value_section
 from halide_cli.settings import read_preset

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
-from halide_cli.report.grid import Grid, markdown_text, to_markdown
-from halide_cli.report.style import templates
+from halide_cli.pages.grid import Grid, markdown_text, to_markdown
+from halide_cli.pages.style import templates
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Chapter:
 def page(
     preface: Sequence[Block], chapters: Sequence[Chapter], closing: Sequence[Block] = ()
 ) -> str:
-    template = templates("halide_cli.report").get_template("report.html")
+    template = templates("halide_cli.pages").get_template("document.html")
     return template.render(preface=preface, chapters=chapters, closing=closing)
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -17,8 +16,8 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from halide_cli.report.fonts import OWN_FONT, lend_fonts, spell_out
-from halide_cli.report.grid import typeset
+from halide_cli.pages.fonts import OWN_FONT, lend_fonts, spell_out
+from halide_cli.pages.grid import typeset
 
 INK = "#1c2430"
 MUTED = "#5f6b7a"
@@ -129,23 +128,14 @@ class Drawing:
         return tag.format(description, self._width, media, content)
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    """Save for print, in the format that the suffix names."""
-    path.write_bytes(Drawing(figure).render(path.suffix.removeprefix(".")))
-
-
-def inline_figure(figure: Figure, description: str, *, raster: bool = False) -> Markup:
-    return Drawing(figure).inline(description, raster=raster)
-
-
 def page_css() -> Markup:
-    return Markup((files("halide_cli.report") / "templates" / "page.css").read_text("utf-8"))
+    return Markup((files("halide_cli.pages") / "templates" / "page.css").read_text("utf-8"))
 
 
 def templates(package: str) -> Environment:
     """The HTML templates of `package`, beside frame.html and parts.html. Values are escaped."""
     environment = Environment(
-        loader=ChoiceLoader([PackageLoader(package), PackageLoader("halide_cli.report")]),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("halide_cli.pages")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

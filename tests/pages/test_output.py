@@ -1,7 +1,7 @@
 import pytest
 
 from halide_cli.errors import InputError
-from halide_cli.report.output import MANIFEST, publish
+from halide_cli.pages.output import MANIFEST, publish
 
 
 def content(folder):

@@ -4,8 +4,8 @@ import warnings
 import pytest
 from matplotlib.figure import Figure
 
-from halide_cli.report import fonts
-from halide_cli.report.style import Drawing, figure_style
+from halide_cli.pages import fonts
+from halide_cli.pages.style import Drawing, figure_style
 
 NAMES = ["例題を見る", "练习"]
 

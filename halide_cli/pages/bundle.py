@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 from matplotlib.figure import Figure
 
-from halide_cli.report.document import Block, Picture, blocks_as_markdown
-from halide_cli.report.grid import Grid, to_latex
-from halide_cli.report.style import Drawing
+from halide_cli.pages.document import Block, Picture, blocks_as_markdown
+from halide_cli.pages.grid import Grid, to_latex
+from halide_cli.pages.style import Drawing
 from halide_cli.spreadsheet import csv_text
 
 

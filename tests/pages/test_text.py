@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from halide_cli.errors import InputError
-from halide_cli.report.grid import latex_text, markdown_text, plot_text
+from halide_cli.pages.grid import latex_text, markdown_text, plot_text
 from halide_cli.spreadsheet import protect, read_csv, restore, write_csv
 
 
