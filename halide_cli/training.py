@@ -62,7 +62,7 @@ def fit_model(
     with one_torch_thread(), threadpool_limits(1):
         encoder = Encoder.fit(log, history)
         ranking = Ranking.fit(training, quality, everyone)
-        trajectories = encoder.transform(log)
+        trajectories = replace(encoder.transform(log), groups=pd.factorize(log.units)[0])
         if getattr(method, "clip_states", False):
             encoder = encoder.held_within(trajectories.states)
         shown = _demonstrations(training, trajectories, ranking)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeAlias
 
@@ -21,6 +21,8 @@ class Sequences:
     """Rows grouped into consecutive, non-empty trajectories."""
 
     lengths: Array  # [trajectory]
+    # [trajectory] a label of its person or cluster, which no split parts; None if each is its own.
+    groups: Array | None = field(default=None, kw_only=True)
 
     @property
     def n_rows(self) -> int:
@@ -45,6 +47,9 @@ class Sequences:
         """The rows of the chosen trajectories (indices or a mask), in the order given."""
         picked = Sequences(self.lengths[chosen])
         return self.starts[chosen][picked.owners] + picked.steps
+
+    def groups_among(self, chosen: Array) -> Array | None:
+        return None if self.groups is None else self.groups[chosen]
 
     def by_step(self) -> Iterator[Array]:
         """The rows of step 0, of step 1, and so on.
@@ -73,6 +78,7 @@ class Trajectories(Sequences):
             self.actions[rows],
             self.gaps[rows],
             self.n_actions,
+            groups=self.groups_among(chosen),
         )
 
 

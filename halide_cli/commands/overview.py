@@ -97,7 +97,7 @@ def window_findings(dataset: Dataset, config: Mapping[str, Any]) -> list[Finding
     for fold in (temporal and _folds(dataset, config)) or [Fold(dataset.semesters, "")]:
         chosen = log.keys["semester"].isin(fold.training).to_numpy()
         if not temporal:
-            chosen = (deal(log.keys, config.get("n_folds", 5)) != "fold1").to_numpy()
+            chosen = (deal(log, config.get("n_folds", 5)) != "fold1").to_numpy()
         if config["data"] == "e":
             chosen = chosen & _ranking(dataset, fold.training, config).experts(dataset)
         cases.append((int(log.lengths[chosen].sum()), fold.training, log.lengths[chosen]))

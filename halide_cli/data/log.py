@@ -1,6 +1,7 @@
 """A checked log and its grades, in the user's own names and units."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,17 @@ from halide_cli.data.cells import CellRules
 from halide_cli.trajectories import Array, Sequences
 
 NO_ACTION = ""  # a last row whose choice is still to be made
+
+
+def persons(ids: pd.Series) -> pd.Series:
+    """One spelling for ids that may be one person: Ann and ann, or 007, 7 and 7.0. [trajectory]
+
+    Each year's export may spell them its own way. If they are two people, they only share a fold.
+    """
+    alike = ids.str.casefold().str.replace(r"^0*(\d+?)(?:\.0+)?$", r"\1", regex=True)
+    codes, distinct = pd.factorize(ids, sort=True)
+    first = pd.Series(codes).groupby(pd.factorize(alike)[0]).transform("min")
+    return pd.Series(distinct[first], index=ids.index)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +43,11 @@ class Log(Sequences):
     @property
     def gaps(self) -> Array:
         return np.where(self.steps == 0, 0.0, np.diff(self.times, prepend=0.0))
+
+    @cached_property
+    def units(self) -> Array:
+        """The name of each trajectory's person, whom no split parts. [trajectory]"""
+        return persons(self.keys["student"]).to_numpy(object)
 
     def select(self, chosen: Array) -> "Log":
         """The chosen trajectories, given as indices or a mask."""

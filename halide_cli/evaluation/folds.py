@@ -1,14 +1,15 @@
 """Who is tested in each fold: a later semester, or a share of the students."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import cycle
 from typing import Literal, TypeAlias
 
+import numpy as np
 import pandas as pd
 
+from halide_cli.data.log import Log
 from halide_cli.errors import InputError
+from halide_cli.stats.splits import deal_by_name
 
 TrainOn: TypeAlias = Literal["all", "previous"]
 
@@ -43,31 +44,15 @@ def student_folds(n_folds: int) -> list[Fold]:
     return [Fold((*names[i + 1 :], *names[:i]), test) for i, test in enumerate(names)]
 
 
-def persons(ids: pd.Series) -> pd.Series:
-    """One spelling for ids that may be one person: Ann and ann, or 007, 7 and 7.0. [trajectory]
-
-    Each year's export may spell them its own way. If they are two people, they only share a fold.
-    """
-    alike = ids.str.casefold().str.replace(r"^0*(\d+?)(?:\.0+)?$", r"\1", regex=True)
-    return ids.groupby(alike).transform("min")
-
-
-def deal(keys: pd.DataFrame, n_folds: int) -> pd.Series:
-    """The share of each trajectory, given its `student` and `semester`. [trajectory]
-
-    People are dealt in turn, semester by semester, in the order of a hash of their id, so neither
-    a seed nor the order of the rows has a say.
-    """
-    keys = keys.assign(student=persons(keys["student"]))
-    people = keys.groupby("student")["semester"].min().reset_index()
-    if len(people) < n_folds:
+def deal(log: Log, n_folds: int) -> pd.Series:
+    """The share of each trajectory. Each semester's people are spread evenly. [trajectory]"""
+    if (count := len(set(log.units))) < n_folds:
         raise InputError(
             f"n_folds={n_folds}: each fold needs a student to test, and the data has "
-            f"{len(people)}. Lower n_folds, to no less than 2."
+            f"{count}. Lower n_folds, to no less than 2."
         )
-    people["lot"] = [hashlib.sha256(name.encode()).hexdigest() for name in people["student"]]
-    in_turn = people.sort_values(["semester", "lot"])["student"]
-    return keys["student"].map(dict(zip(in_turn, cycle(_share_names(n_folds)))))
+    parts = deal_by_name(log.units.tolist(), log.keys["semester"].tolist(), n_folds)
+    return pd.Series(np.array(_share_names(n_folds))[parts])
 
 
 def _share_names(n_folds: int) -> list[str]:

@@ -17,12 +17,13 @@ from halide_cli.data.log import Dataset, Finding
 from halide_cli.data.quality import QualitySettings, Ranking
 from halide_cli.diagnostics import Diagnostics
 from halide_cli.errors import InputError
-from halide_cli.evaluation.folds import Fold, deal, persons
+from halide_cli.evaluation.folds import Fold, deal
 from halide_cli.evaluation.metrics import score
 from halide_cli.experiment.settings import RunSettings
 from halide_cli.methods.base import Method
 from halide_cli.model.fitted import Model
 from halide_cli.model.storage import load_model, save_model
+from halide_cli.stats.splits import stratified_hold_out
 from halide_cli.training import fit_model, named_seed
 from halide_cli.trajectories import Array
 
@@ -44,8 +45,8 @@ class Recipe:
 
     def parts(self, dataset: Dataset) -> pd.Series:
         """The name by which folds know each trajectory: its semester or its share. [trajectory]"""
-        keys = dataset.log.keys
-        return keys["semester"] if self.settings.temporal else deal(keys, self.settings.n_folds)
+        log = dataset.log
+        return log.keys["semester"] if self.settings.temporal else deal(log, self.settings.n_folds)
 
     def fit(self, training: Dataset, everyone: Dataset, name: str) -> Model:
         return fit_model(
@@ -83,19 +84,16 @@ def validation_fold(fold: Fold) -> Fold:
 
 def split(dataset: Dataset, fold: Fold, recipe: Recipe) -> tuple[Array, Array]:
     """Masks [trajectory] of the students to train on and of those to score."""
-    parts, students = recipe.parts(dataset), dataset.log.keys["student"]
+    parts = recipe.parts(dataset)
     training, tested = parts.isin(fold.training).to_numpy(), (parts == fold.test).to_numpy()
     if fold.test not in fold.training:
         return training, tested
-    if not recipe.settings.temporal:
-        students = persons(students)
     part = dataset.select(tested)
     experts = Ranking.fit(part, recipe.quality, dataset).experts(part)
     rng = np.random.default_rng(named_seed(recipe.settings.seed, f"held out of {fold.test}"))
-    # Dealing the experts first gives both sides their share of them.
-    order = np.lexsort((rng.random(len(experts)), ~experts))
-    drawn = students[tested].iloc[order].drop_duplicates().iloc[1::HELD_OUT_ONE_IN]
-    held_out = tested & students.isin(drawn).to_numpy()
+    units = pd.factorize(dataset.log.units)[0]
+    drawn = stratified_hold_out(units[tested], experts, HELD_OUT_ONE_IN, rng)
+    held_out = tested & np.isin(units, drawn)
     return training & ~held_out, held_out
 
 

@@ -268,7 +268,7 @@ def chosen_folds(dataset: Dataset, settings: RunSettings) -> tuple[Fold, ...]:
         folds = temporal_folds(dataset.semesters, settings.train_on)
         why = f"The first semester, {dataset.semesters[0]}, has none before it to train on."
     elif settings.train_on == "all":
-        deal(dataset.log.keys, settings.n_folds)  # refuses more folds than students
+        deal(dataset.log, settings.n_folds)  # refuses more folds than students
         folds = student_folds(settings.n_folds)
         why = "With folds=students, it names folds and not semesters."
     else:

@@ -18,6 +18,7 @@ from halide_cli.explain.inputs import Design, Input, design
 from halide_cli.explain.names import name_strategies
 from halide_cli.explain.search import finish
 from halide_cli.explain.trials import FEWEST_STUDENTS, Halves, Support, weigh
+from halide_cli.stats.splits import groups_of
 from halide_cli.trajectories import Array, Sequences
 
 ONE_POLICY = "one policy"
@@ -82,13 +83,14 @@ def analyse(
     log, data = evidence.trajectories, design(evidence.model, evidence.trajectories)
     use, support = np.ones((log.n_rows, 1)), None
     sample, rows = _sample(log, len(data.inputs), rng)
-    if len(sample.lengths) < FEWEST_STUDENTS or len(data.options) < 2 or len(data.inputs) < 2:
+    n_people = groups_of(sample).max() + 1
+    if n_people < FEWEST_STUDENTS or len(data.options) < 2 or len(data.inputs) < 2:
         return Analysis(_describe(data, use, [[]]), use, data.options, data.actions, 0, 0, None)
 
     panel_of = partial(Panel.of, sample, data.values[rows], data.taken[rows])
     whole = panel_of(np.arange(len(sample.lengths)))
     progress("Fitting one policy to halves of the students")
-    halves = Halves(whole, panel_of, rng)
+    halves = Halves(sample, whole, panel_of, rng)
     replicas = halves.one_policy
     if evidence.strategies is not None:
         support = weigh(halves, [not each.habit for each in data.inputs], progress)
@@ -113,7 +115,8 @@ def _sample(log: Sequences, n_inputs: int, rng: np.random.Generator) -> tuple[Se
     lengths = np.minimum(log.lengths, longest)
     chosen = sample_students(Sequences(lengths), budget, rng)
     rows = log.rows_of(chosen)
-    return Sequences(lengths[chosen]), rows[log.steps[rows] < longest]
+    sample = Sequences(lengths[chosen], groups=log.groups_among(chosen))
+    return sample, rows[log.steps[rows] < longest]
 
 
 def _use(chain: Chain, log: Sequences, data: Design) -> Array:

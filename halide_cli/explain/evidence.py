@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from halide_cli.data.log import Log
+from halide_cli.data.log import Log, persons
 from halide_cli.errors import InputError
 from halide_cli.model.aggregates import strategy_posterior
 from halide_cli.model.fitted import Model
@@ -47,7 +47,7 @@ def gather(
         chosen = sample_students(log, MOST_ROWS, rng)
         log = log.select(chosen)
         grades = None if grades is None else grades.iloc[chosen]
-    trajectories = model.encode(log)
+    trajectories = replace(model.encode(log), groups=pd.factorize(persons(log.keys["student"]))[0])
     if (trajectories.actions == UNKNOWN_ACTION).all():
         raise InputError(
             f"The log has none of the model's actions ({', '.join(model.encoder.actions)}), so "

@@ -13,7 +13,8 @@ from halide_cli.explain.first_guesses import Guesses
 from halide_cli.explain.intervals import Estimate, per_decision
 from halide_cli.explain.search import fit_best, fit_one
 from halide_cli.policies.regression import l2_penalty
-from halide_cli.trajectories import Array
+from halide_cli.stats import splits
+from halide_cli.trajectories import Array, Sequences
 
 SPLITS = 3
 MOST_STRATEGIES = 6
@@ -73,16 +74,13 @@ class Halves:
 
     def __init__(
         self,
+        students: Sequences,
         whole: Panel,
         panel_of: Callable[[Array], Panel],
         rng: np.random.Generator,
     ) -> None:
         self._whole, self._rng = whole, rng
-        self._students = [
-            half
-            for _ in range(SPLITS)
-            for half in np.array_split(rng.permutation(whole.n_students), 2)
-        ]
+        self._students = [half for _ in range(SPLITS) for half in splits.halves(students, rng)]
         self._panels = [panel_of(half) for half in self._students]
         self.one_policy = [fit_one(panel) for panel in self._panels]
         self.decisions = whole.by_student(whole.known)

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from halide_cli.methods.base import FitContext
 from halide_cli.methods.past_actions import Classifier, ClassifierPredictor
-from halide_cli.policies.stopping import hold_out
 from halide_cli.policies.trees import Trees, TreeSettings, fit_trees
+from halide_cli.stats.splits import hold_out
 from halide_cli.trajectories import Array, Demonstrations, Predictor
 
 

@@ -9,9 +9,9 @@ from halide_cli.methods.base import FitContext, Method
 from halide_cli.methods.flat import FlatPredictor
 from halide_cli.policies.dqn import DqnSettings, fit_q
 from halide_cli.policies.network import Networks, log_softmax
-from halide_cli.policies.stopping import hold_out
 from halide_cli.rewards.gp import GpSettings, RewardProcess, median_distance
 from halide_cli.settings import Positive
+from halide_cli.stats.splits import hold_out
 from halide_cli.trajectories import Array, Demonstrations, Predictor
 
 _TEMPERATURES = np.geomspace(100, 0.01, 25)  # rewards have a mean square of 1

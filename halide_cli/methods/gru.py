@@ -7,9 +7,10 @@ import numpy as np
 
 from halide_cli.methods.base import FitContext, Method
 from halide_cli.policies.network import log_softmax
-from halide_cli.policies.parts import Copies, Parts
 from halide_cli.policies.recurrent import Recurrent
 from halide_cli.policies.recurrent_training import RecurrentSettings, fit_recurrent
+from halide_cli.policies.settings import Copies
+from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Array, Demonstrations, Forecast, Memory, Predictor
 
 

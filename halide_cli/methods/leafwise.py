@@ -12,8 +12,9 @@ from halide_cli.methods.base import FitContext, Method
 from halide_cli.methods.extended_state import Inputs
 from halide_cli.policies.leafwise import LeafwiseSettings, fit_leafwise
 from halide_cli.policies.network import log_softmax
-from halide_cli.policies.parts import Copies, Parts
+from halide_cli.policies.settings import Copies
 from halide_cli.policies.trees import Trees
+from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Array, Demonstrations, Forecast, Memory, Predictor
 
 

@@ -12,8 +12,8 @@ from halide_cli.methods.base import FitContext
 from halide_cli.methods.past_actions import Classifier, ClassifierPredictor
 from halide_cli.policies.network import log_softmax
 from halide_cli.policies.regression import l2_penalty
-from halide_cli.policies.stopping import hold_out
 from halide_cli.settings import Count, Positive
+from halide_cli.stats.splits import hold_out
 from halide_cli.trajectories import Array, Demonstrations, Predictor
 
 # The weaker the penalty, the more steps L-BFGS takes, and more so the more rows there are.

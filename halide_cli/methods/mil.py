@@ -9,8 +9,9 @@ from halide_cli.methods.base import FitContext, Method
 from halide_cli.policies.mixture import likelihoods_of
 from halide_cli.policies.network import Networks, log_softmax
 from halide_cli.policies.settings import NetworkSettings
-from halide_cli.policies.stopping import EarlyStopping, hold_out
+from halide_cli.policies.stopping import EarlyStopping
 from halide_cli.settings import Count, NonNegative
+from halide_cli.stats.splits import hold_out
 from halide_cli.trajectories import (
     Array,
     Demonstrations,

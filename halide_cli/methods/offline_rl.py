@@ -11,10 +11,10 @@ from halide_cli.methods.gp_dqn import softmax_policy
 from halide_cli.policies.dqn import DqnSettings, fit_q
 from halide_cli.policies.mixture import PolicyLearner
 from halide_cli.policies.settings import PolicySettings
-from halide_cli.policies.stopping import hold_out
 from halide_cli.rewards import ridge
 from halide_cli.rewards.returns import final_rewards
 from halide_cli.settings import NonNegative, Positive
+from halide_cli.stats.splits import Parts, hold_out
 from halide_cli.trajectories import Array, Demonstrations, Predictor
 
 
@@ -64,7 +64,7 @@ def _advantages(shown: Demonstrations, rng: np.random.Generator) -> Array:
     data = shown.trajectories
     returns = np.add.reduceat(final_rewards(shown), data.starts)[data.owners, None]
     states = np.hstack([data.states, ridge.standardised(data.steps[:, None])])
-    parts = ridge.deal(data, rng)
+    parts = Parts.deal(data, rng)
     surplus = (returns - ridge.held_out(states, ridge.cross_fit(states, returns, parts), parts))[
         :, 0
     ]

@@ -22,7 +22,7 @@ from halide_cli.methods.sizing import (
 )
 from halide_cli.policies.additive import Additive, AdditiveLearner
 from halide_cli.policies.committee import MEMBERS, CommitteeSettings, fit_committee, smoothed
-from halide_cli.policies.parts import Parts
+from halide_cli.policies.network import log_softmax
 from halide_cli.policies.quantiles import Quantiles
 from halide_cli.policies.switching import (
     CausalLikelihood,
@@ -34,6 +34,7 @@ from halide_cli.policies.switching import (
 from halide_cli.segmentation.segmenter import Segmenter
 from halide_cli.segmentation.ticc import SegmentDims, TiccSettings
 from halide_cli.settings import NonNegative, Positive, Share
+from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import (
     Array,
     Demonstrations,
@@ -184,7 +185,7 @@ def _choose_additive(
     def attempt(learner: AdditiveLearner, ridge: float, alpha: float) -> _Trial:
         weights = parts.training_weights(_unit_weights(shown.quality, alpha))
         additive = learner.fit(weights, ridge)
-        held_out = parts.held_out(learner.logits(additive))
+        held_out = log_softmax(parts.held_out(learner.logits(additive)).astype(float))
         loss = -held_out[np.arange(data.n_rows), data.actions].mean()
         return _Trial(loss, additive, ridge, alpha)
 

@@ -15,7 +15,6 @@ from halide_cli.errors import InputError
 from halide_cli.policies.additive import Additive
 from halide_cli.policies.leafwise import LeafwiseSettings, fit_leafwise, library
 from halide_cli.policies.network import Networks, log_softmax
-from halide_cli.policies.parts import COPIES, Parts
 from halide_cli.policies.pooling import Pooling, pooled, shares_of
 from halide_cli.policies.quantiles import Quantiles
 from halide_cli.policies.recurrent import Recurrent
@@ -23,6 +22,7 @@ from halide_cli.policies.recurrent_training import RecurrentSettings, fit_recurr
 from halide_cli.policies.settings import TrainingSettings
 from halide_cli.policies.stopping import EarlyStopping
 from halide_cli.policies.trees import Trees, fit_trees
+from halide_cli.stats.splits import N_PARTS, Parts
 from halide_cli.trajectories import Array, Trajectories
 
 MEMBERS = ("additive", "networks", "trees", "GRUs")
@@ -93,7 +93,10 @@ def fit_committee(
     trees, by_trees = _fit_trees(
         replace(data, states=inputs), weights, settings.trees, rng, diagnostics
     )
-    held_out = [parts.held_out(member.logits(smooth)) for member in (additive, networks)]
+    held_out = [
+        log_softmax(parts.held_out(member.logits(smooth)).astype(float))
+        for member in (additive, networks)
+    ]
     held_out.append(by_trees)
     recurrent = None
     if settings.gru:
@@ -131,7 +134,7 @@ def _fit_trees(
     diagnostics: Diagnostics,
 ) -> tuple[list[Trees], Array]:
     """The copies, and their held-out log-probabilities [row, action]."""
-    parts = Parts.deal(data, rng, COPIES if data.n_rows <= _MANY_ROWS else _FEW_COPIES)
+    parts = Parts.deal(data, rng, N_PARTS if data.n_rows <= _MANY_ROWS else _FEW_COPIES)
     grow = fit_leafwise if _has_lightgbm(settings, diagnostics) else _fit_by_sklearn
     copies, loops, held_out = [], [], np.empty((data.n_rows, data.n_actions))
     # LightGBM's trees are kept small by their leaves, so they need no choice of depth.

@@ -12,8 +12,9 @@ from halide_cli.diagnostics import Loop
 from halide_cli.policies.network import Networks, log_softmax
 from halide_cli.policies.per_state import ShrinkageSettings, train_shrunk, with_own_habits
 from halide_cli.policies.settings import PolicySettings
-from halide_cli.policies.stopping import EarlyStopping, hold_out
+from halide_cli.policies.stopping import EarlyStopping
 from halide_cli.policies.symmetry import start_from_habits, start_from_responses
+from halide_cli.stats.splits import hold_out
 from halide_cli.trajectories import UNKNOWN_ACTION, Array, Sequences, Trajectories
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ from pydantic import Field
 from halide_cli.data.history import unit_of_time
 from halide_cli.diagnostics import Loop
 from halide_cli.policies.network import log_softmax
-from halide_cli.policies.parts import Parts
 from halide_cli.policies.quantiles import Quantiles
 from halide_cli.policies.recurrent import Grus, Recurrent, recurrent_inputs
 from halide_cli.settings import Count, NonNegative, Positive, Settings, Share
+from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import UNKNOWN_ACTION, Array, Sequences, Trajectories
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.99, 1e-8

@@ -7,6 +7,8 @@ from pydantic import Field
 
 from halide_cli.settings import Count, NonNegative, Positive, Settings, Share
 
+Copies = Annotated[int, Field(ge=2, le=50, strict=True)]  # of a cross-fitted model
+
 
 @dataclass(frozen=True)
 class TrainingSettings(Settings):

@@ -7,19 +7,10 @@ import numpy as np
 
 from halide_cli.diagnostics import Loop
 from halide_cli.policies.settings import TrainingSettings
-from halide_cli.trajectories import Array, Sequences
 
 T = TypeVar("T")
 
 _PROGRESS = 3e-4  # a smaller fall in held-out log loss is no reason to go on
-
-
-def hold_out(sequences: Sequences, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Masks [row] of the students to fit on and to stop on. A lone student serves as both."""
-    n_students = len(sequences.lengths)
-    n_held = int(np.clip(round(share * n_students), 1, max(1, n_students - 1)))
-    held = (rng.permutation(n_students) < n_held)[sequences.owners]
-    return ~held if n_students > 1 else held, held
 
 
 class EarlyStopping(Generic[T]):

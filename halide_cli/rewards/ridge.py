@@ -1,18 +1,11 @@
 """Ridge regressions that choose their own penalty, and predict only students they did not see."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from halide_cli.trajectories import Array, Sequences
+from halide_cli.stats.splits import Parts
+from halide_cli.trajectories import Array
 
-N_PARTS = 5
 _PENALTIES = np.append(np.geomspace(0.3, 3e5, 13), np.inf)  # for columns of about unit variance
-
-
-def deal(data: Sequences, rng: np.random.Generator) -> Array:
-    """Each row's part. A student's rows stay together. [row]"""
-    return (rng.permutation(len(data.lengths)) % N_PARTS)[data.owners]
 
 
 def unexplained(columns: Array, target: Array) -> Array:
@@ -25,13 +18,13 @@ def unexplained(columns: Array, target: Array) -> Array:
     return residuals[:, np.square(residuals).sum(axis=0).argmin()]
 
 
-def cross_fit(columns: Array, targets: Array, parts: Array) -> Array:
+def cross_fit(columns: Array, targets: Array, parts: Parts) -> Array:
     """Weights [part, column, target], each fitted without its part's rows.
 
     `columns` is [row, column] and `targets` [row, target]. Every target has its own penalty, the
     one under which the parts are best predicted.
     """
-    pieces = [(columns[rows], targets[rows]) for rows in _rows_by_part(parts)]
+    pieces = [(columns[rows], targets[rows]) for rows in parts.rows()]
     grams = np.array([x.T @ x for x, _ in pieces], dtype=float)
     moments = np.array([x.T @ y for x, y in pieces], dtype=float)
     variances, axes = np.linalg.eigh(grams.sum(axis=0) - grams)
@@ -46,16 +39,12 @@ def cross_fit(columns: Array, targets: Array, parts: Array) -> Array:
     return axes @ (along / (variances + _PENALTIES[best]))
 
 
-def held_out(columns: Array, weights: Array, parts: Array) -> Array:
+def held_out(columns: Array, weights: Array, parts: Parts) -> Array:
     """Each row's prediction by the weights that did not see it. [row, target]"""
     predicted = np.empty((len(columns), weights.shape[2]), columns.dtype)
-    for rows, own in zip(_rows_by_part(parts), weights.astype(columns.dtype), strict=True):
+    for rows, own in zip(parts.rows(), weights.astype(columns.dtype), strict=True):
         predicted[rows] = columns[rows] @ own
     return predicted
-
-
-def _rows_by_part(parts: Array) -> Iterator[Array]:
-    return (np.flatnonzero(parts == part) for part in range(N_PARTS))
 
 
 def standardised(columns: Array) -> Array:

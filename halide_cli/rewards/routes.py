@@ -11,6 +11,7 @@ import numpy as np
 
 from halide_cli.rewards import ridge
 from halide_cli.rewards.basis import SLOPE
+from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Array, Sequences
 
 _PRIOR_SIZE = np.array([3.0, 1.0, 0.5, 0.4], np.float32)  # [family] of a coefficient
@@ -35,15 +36,15 @@ def find_routes(
         none = np.empty((len(data.lengths), 0))
         return Routes(np.empty((len(families) * n_actions, 0)), none, none)
     sized, sizes = functions * _PRIOR_SIZE[families], np.repeat(_PRIOR_SIZE[families], n_actions)
-    parts = ridge.deal(data, rng)
+    parts = Parts.deal(data, rng)
     lateness = (data.steps / data.steps.max())[:, None] - 0.5
 
     def explain(targets: Array, known: Array) -> tuple[Array, Array, Array]:
         rows = rng.permutation(np.flatnonzero(known))[:_MOST_ROWS]
-        by_state = ridge.cross_fit(sized[rows], targets[rows], parts[rows])
+        by_state = ridge.cross_fit(sized[rows], targets[rows], parts.take(rows))
         left = targets - ridge.held_out(sized, by_state, parts)
         terms = (sized[rows, :, None] * contrasts[rows, None, :]).reshape(len(rows), -1)
-        weights = ridge.cross_fit(terms, left[rows], parts[rows])
+        weights = ridge.cross_fit(terms, left[rows], parts.take(rows))
         effects = np.zeros_like(left)
         for action, contrast in enumerate(contrasts.T):
             effects += contrast[:, None] * ridge.held_out(

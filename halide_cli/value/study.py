@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
+from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Array, Sequences
 
 LEVEL = 0.95
-FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,7 @@ class Study(Sequences):
     @cached_property
     def folds(self) -> list[Array]:
         """The rows of each fold for cross-fitting. A student is never split."""
-        fold = np.random.default_rng(0).permutation(self.n_students)[self.owners] % FOLDS
-        return [np.flatnonzero(fold == number) for number in range(FOLDS)]
+        return list(Parts.deal(self, np.random.default_rng(0)).rows())
 
     def by_student(self, values: Array) -> Array:
         """Sums [student, ...] of values [row, ...]."""

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from halide_cli.commands.hydra.app import open_app
+from halide_cli.data.log import Log
 from halide_cli.evaluation.folds import deal
 from halide_cli.evaluation.record import read_record
 from halide_cli.experiment.fits import split
@@ -26,6 +27,11 @@ def everyone_comes_back():
     edit("grades.csv", drop_semester_from_id)
 
 
+def log_of(keys):
+    rows, none = np.zeros(len(keys)), pd.DataFrame(index=range(len(keys)))
+    return Log(np.ones(len(keys), int), keys.reset_index(drop=True), rows, rows, rows, none, none)
+
+
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(
     st.lists(st.tuples(st.text("ab1é", max_size=3), st.sampled_from("XYZ")), unique=True),
@@ -34,18 +40,18 @@ def everyone_comes_back():
 def test_the_deal_is_even_keeps_a_person_together_and_ignores_order(pairs, n_folds):
     pairs += [(f"extra{n}", "X") for n in range(n_folds)]
     keys = pd.DataFrame(pairs, columns=["student", "semester"])
-    shares = deal(keys, n_folds)
+    shares = deal(log_of(keys), n_folds)
     assert (shares.groupby(keys.student).nunique() == 1).all()
     sizes = keys.student.groupby(shares).nunique()
     assert len(sizes) == n_folds and sizes.max() - sizes.min() <= 1
-    assert deal(keys[::-1], n_folds).sort_index().equals(shares)
+    assert deal(log_of(keys[::-1]), n_folds).tolist() == shares.tolist()[::-1]
 
 
 def test_a_person_stays_together_however_each_year_s_export_spells_the_id():
     spellings = {"S21": "{}", "S22": "00{}", "S23": "{}.0"}
     pairs = [(form.format(n), term) for n in range(101) for term, form in spellings.items()]
     pairs += [(f"{u}{n}", term) for n in range(20) for u, term in (("u", "S21"), ("U", "S22"))]
-    shares = deal(pd.DataFrame(pairs, columns=["student", "semester"]), 5).to_numpy()
+    shares = deal(log_of(pd.DataFrame(pairs, columns=["student", "semester"])), 5).to_numpy()
     numbered, lettered = shares[:303].reshape(-1, 3), shares[303:].reshape(-1, 2)
     assert (numbered == numbered[:, :1]).all() and (lettered == lettered[:, :1]).all()
     assert sorted(pd.Series([*numbered[:, 0], *lettered[:, 0]]).value_counts()) == [24] * 4 + [25]

@@ -9,8 +9,8 @@ from scipy.stats import multivariate_normal
 
 from halide_cli.methods.base import load_method
 from halide_cli.policies.dqn import fit_q
-from halide_cli.policies.stopping import hold_out
 from halide_cli.rewards import gp
+from halide_cli.stats.splits import hold_out
 from halide_cli.trajectories import Trajectories, replay
 from tests.methods.test_contract import easy_rule, noise
 from tests.planted import fit

@@ -14,10 +14,10 @@ from halide_cli.errors import InputError
 from halide_cli.methods.base import load_method
 from halide_cli.policies.leafwise import fit_leafwise
 from halide_cli.policies.network import log_softmax
-from halide_cli.policies.parts import Parts
 from halide_cli.policies.quantiles import Quantiles
 from halide_cli.policies.recurrent import Grus
 from halide_cli.policies.recurrent_training import fit_recurrent
+from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Trajectories, follow, replay
 from tests import planted
 

@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 
 from halide_cli.policies.additive import AdditiveLearner, Bends
 from halide_cli.policies.network import log_softmax
-from halide_cli.policies.parts import Parts
 from halide_cli.policies.pooling import shares_of
 from halide_cli.policies.switching import CausalLikelihood, Steps, Switching
+from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Sequences, replay
 from tests import planted
 

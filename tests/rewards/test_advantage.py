@@ -10,6 +10,7 @@ from halide_cli.rewards import ridge, sparse
 from halide_cli.rewards.advantage import fit_advantage
 from halide_cli.rewards.basis import Basis
 from halide_cli.rewards.sparse import Regression
+from halide_cli.stats.splits import Parts
 from scripts.other_tutors import Tutor
 
 
@@ -33,7 +34,7 @@ def test_leave_one_out_residuals_are_those_of_refitting(monkeypatch):
 
 def test_cross_fitting_finds_signal_and_leaves_noise_alone():
     rng = np.random.default_rng(0)
-    x, parts = rng.normal(size=(500, 40)), np.arange(500) % ridge.N_PARTS
+    x, parts = rng.normal(size=(500, 40)), Parts(np.arange(500) % 5, 5)
     targets = np.column_stack([3 * x[:, 0], rng.normal(size=500)])
     predicted = ridge.held_out(x, ridge.cross_fit(x, targets, parts), parts)
     np.testing.assert_allclose(predicted[:, 0], targets[:, 0], atol=0.05)

@@ -1,0 +1,1 @@
+"""Statistics that know nothing of students' logs: each idea once."""
