@@ -3,15 +3,21 @@
 These networks are so small that autograd's bookkeeping costs more than their arithmetic.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import elu_
 
+from halide_cli.policies.adamw import AdamW
 from halide_cli.policies.network import Networks
 from halide_cli.policies.settings import TrainingSettings
 
-_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8  # Adam's usual constants
+
+def quickest_view(tensor: Tensor) -> Any:
+    """On the CPU, NumPy's view: at these sizes its calls cost half of what torch's do."""
+    return tensor.contiguous().numpy() if tensor.device.type == "cpu" else tensor
 
 
 def _through_elu(gradient: Tensor, output: Tensor) -> Tensor:
@@ -29,19 +35,14 @@ class Stack:
         self, start: Networks, settings: TrainingSettings, n_rows: int, device: torch.device
     ) -> None:
         arrays = [*start.weights, *start.biases]
-        self._settings = settings
         self._shapes = [array.shape for array in arrays]
-        self._flat = torch.tensor(np.concatenate([array.ravel() for array in arrays])).to(device)
-        self._average = self._flat.clone()
-        self._gradient, self._momentum, self._variance = (
-            torch.zeros_like(self._flat) for _ in range(3)
-        )
-        self._updates = 0
-        # Like a prior, the decay matters less as the rows grow.
-        self._retained = 1 - min(0.05, settings.learning_rate * settings.weight_decay / n_rows)
-        self.weights, self.biases = self._layers(self._flat)
-        self.weight_gradients, self.bias_gradients = self._layers(self._gradient)
-        self._decayed = self._flat[: sum(weight.size for weight in start.weights)]
+        flat = torch.tensor(np.concatenate([array.ravel() for array in arrays])).to(device)
+        gradient = torch.zeros_like(flat)
+        self.weights, self.biases = self._layers(flat)
+        self.weight_gradients, self.bias_gradients = self._layers(gradient)
+        self._gradient = quickest_view(gradient)
+        n_weights = sum(weight.size for weight in start.weights)
+        self._optimiser = AdamW(quickest_view(flat), n_weights, settings, n_rows)
 
     def _layers(self, flat: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         parts = flat.split([int(np.prod(shape)) for shape in self._shapes])
@@ -64,18 +65,9 @@ class Stack:
             torch.sum(above, dim=1, keepdim=True, out=self.bias_gradients[layer])
 
     def step(self) -> None:
-        settings = self._settings
-        self._updates += 1
-        self._momentum.lerp_(self._gradient, 1 - _BETA1)
-        self._variance.lerp_(self._gradient.square(), 1 - _BETA2)
-        correction = (1 - _BETA2**self._updates) ** 0.5
-        rate = settings.learning_rate * correction / (1 - _BETA1**self._updates)
-        self._decayed.mul_(self._retained)
-        scale = self._variance.sqrt().add_(_EPSILON * correction)
-        self._flat.addcdiv_(self._momentum, scale, value=-rate)
-        # The average is short at first, so that it forgets where it started.
-        self._average.lerp_(self._flat, max(1 - settings.averaging, 4 / (3 + self._updates)))
+        self._optimiser.step(self._gradient)
 
     def averaged(self) -> Networks:
-        weights, biases = self._layers(self._average.to("cpu", copy=True))
+        average = torch.as_tensor(self._optimiser.average).to("cpu", copy=True)
+        weights, biases = self._layers(average)
         return Networks([w.numpy() for w in weights], [b.numpy() for b in biases])

@@ -1,24 +1,44 @@
 """Early stopping on students held out of the training semesters."""
 
 from collections.abc import Iterator
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
 from halide_cli.diagnostics import Loop
-from halide_cli.policies.settings import TrainingSettings
 
 T = TypeVar("T")
 
 _PROGRESS = 3e-4  # a smaller fall in held-out log loss is no reason to go on
 
 
+class Budget(Protocol):
+    @property
+    def batch_size(self) -> int: ...
+    @property
+    def max_updates(self) -> int: ...
+    @property
+    def patience(self) -> int: ...
+
+
 class EarlyStopping(Generic[T]):
-    """Deals out rounds of updates, and keeps the best of what the rounds offer."""
+    """Deals out rounds of updates, and keeps the best of what the rounds offer.
+
+    Copies that each stop on their own students offer their best so far, with the summed loss.
+
+    >>> from types import SimpleNamespace
+    >>> budget = SimpleNamespace(batch_size=10, max_updates=1000, patience=2)
+    >>> stopping, done = EarlyStopping(budget, n_rows=100), 0
+    >>> for n_updates in stopping.rounds():
+    ...     done += n_updates
+    ...     stopping.offer(f"after {done} updates", loss=abs(done - 30))
+    >>> stopping.best, stopping.loop.trace
+    ('after 30 updates', [20.0, 10.0, 0.0, 10.0, 20.0])
+    """
 
     best: T
 
-    def __init__(self, settings: TrainingSettings, n_rows: int) -> None:
+    def __init__(self, settings: Budget, n_rows: int) -> None:
         self._settings = settings
         # Half a pass over the data, so that scoring never costs more than training.
         self._shortest = int(np.clip(n_rows / settings.batch_size / 2, 10, 500))
