@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from halide_cli.errors import InputError
-from halide_cli.moved import forward_moved_modules
 
 if TYPE_CHECKING:
     from halide_cli.api import InputWarning, Policy, Student, fit, load
@@ -24,8 +23,6 @@ __all__ = [
     "fit",
     "load",
 ]
-
-forward_moved_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -55,26 +55,6 @@ KINDS = {
     "lightgbm": "method=lightgbm method.copies=2 method.max_trees=5 method.min_leaf_rows=5",
     "gru": "method=gru method.copies=2 method.units=4 method.max_updates=100",
     "halide_plus": f"{PLUS} method.trees.max_trees=5 method.gru.units=4 {FEW_SIGNALS}",
-    "halide_assigned_state": (
-        f"method=halide {HIERARCHY} method.regulator.jumps=assigned_state "
-        f"method.clip_states=false {FEW_SIGNALS}"
-    ),
-    "themes0_unshrunk": f"method=themes0 method.Q=2 method.shrinkage=null {NETWORK} {FEW_SIGNALS}",
-    "ahirl_unshrunk": (
-        f"method=ahirl method.subtasks.max_clusters=2 method.shrinkage=null {NETWORK}"
-    ),
-    "halide_plus_sklearn": (
-        f"{PLUS} method.trees.library=sklearn method.trees.max_trees=5 method.gru.units=4 "
-        f"{FEW_SIGNALS}"
-    ),
-    "halide_plus_0eac73a": (
-        f"{PLUS} method.clip_states=false method.gru=null method.traces=[] method.quantiles=false "
-        "method.pooling=probabilities method.trees={library:sklearn,depth:6,leaves:31,"
-        "learning_rate:0.12,max_trees:5,patience:8,l2:8} "
-        "method.past=[{signals:[earlier,shares],lags:2,half_life:3},"
-        "{signals:[earlier,shares,counts,recent,runs,gaps],lags:3,half_life:3}] "
-        f"{FEW_SIGNALS}"
-    ),
 }
 
 

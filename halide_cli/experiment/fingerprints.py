@@ -18,7 +18,7 @@ NUMERICAL_LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")
 # What only shows, serves or organises results. All else counts, a new module included.
 NO_SAY_IN_RESULTS = re.compile(
     r"(commands|explain|ingest/drafting|pages|report|service|value)/.*"
-    r"|(__init__|__main__|api|cli|moved|files|model/live)\.py"
+    r"|(__init__|__main__|api|cli|files|model/live)\.py"
     r"|evaluation/(areas|bootstrap|significance|record)\.py"
     r"|experiment/(changes|cross_validation|fingerprints|store|workers)\.py"
 )

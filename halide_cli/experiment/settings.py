@@ -43,11 +43,10 @@ class RunSettings(Settings):
     test_semesters: Annotated[tuple[str, ...] | None, BeforeValidator(_as_list)]
     validation: StrictBool | Literal["auto"]
     experiment: ExperimentSettings | None
-    # A user's own root config may be older than these.
-    folds: Literal["semesters", "students"] = "semesters"
-    n_folds: Annotated[int, Field(ge=2, strict=True)] = 5
-    value: StrictBool = False
-    cache: Annotated[bool | Name | None, Field(union_mode="left_to_right")] = True
+    folds: Literal["semesters", "students"]
+    n_folds: Annotated[int, Field(ge=2, strict=True)]
+    value: StrictBool
+    cache: Annotated[bool | Name | None, Field(union_mode="left_to_right")]
 
     @property
     def temporal(self) -> bool:

@@ -182,16 +182,17 @@ def test_groups_follow_the_grades_without_a_new_fit(halide):
         verify(folder, records("out")[folder])
 
 
-def test_a_root_config_from_before_the_newer_keys_still_runs(halide):
+def test_an_own_root_config_runs_if_it_has_every_key_and_the_hydra_section(halide):
     shutil.copytree(PRESETS, "own")
-    lines = (CONF_DIR / "config.yaml").read_text().splitlines()
-    older = [line for line in lines if not re.match("(cache|folds|n_folds|value):", line)]
-    Path("own/older.yaml").write_text("\n".join(older))
-    halide("run", "-cd", "own", "-cn", "older", *TOY[2:], *ONE_FOLD, "-m").ok()
-    later = ("folds=students", "n_folds=2", "+cache=false")
-    assert len(halide("run", "-cd", "own", "-cn", "older", *TOY[2:], *later).ok().fits) == 2
-    Path("own/bare.yaml").write_text("\n".join(older).partition("\nhydra:")[0])
-    halide("run", "-cd", "own", "-cn", "bare", *TOY[2:]).refused("`hydra:` section")
+    root = (CONF_DIR / "config.yaml").read_text()
+
+    def run(text):
+        Path("own/root.yaml").write_text(text)
+        return halide("run", "-cd", "own", "-cn", "root", *TOY[2:], *ONE_FOLD)
+
+    assert len(run(root).ok().fits) == 1
+    run(re.sub("\nn_folds:.*", "", root)).refused("n_folds")
+    run(root.partition("\nhydra:")[0]).refused("`hydra:` section")
 
 
 def test_a_column_declared_categorical_is_another_job_than_one_left_to_the_training_rows(halide):

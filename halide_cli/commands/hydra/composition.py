@@ -4,7 +4,7 @@ import copy
 import difflib
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import MISSING, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from hydra._internal.config_loader_impl import get_overrides_dirname
@@ -27,7 +27,7 @@ from halide_cli.commands.hydra.mappings import (
 )
 from halide_cli.commands.hydra.overrides import normalise
 from halide_cli.errors import InputError
-from halide_cli.experiment.settings import ExperimentSettings, JobRequest, Row, RunSettings
+from halide_cli.experiment.settings import ExperimentSettings, JobRequest, Row
 from halide_cli.settings import CONF_DIR, build
 
 # Hydra settings that halide cannot honour: the values that are allowed, and why.
@@ -39,8 +39,6 @@ FIXED_HYDRA_SETTINGS: dict[str, tuple[list[Any], str]] = {
     "hydra.callbacks": ([{}], "jobs share one pool of workers, which calls no callbacks"),
 }
 SHARED_KEYS = ("experiment", "workers", "cache")  # one value for all jobs
-# A user's own root config may be older than these, and they can be set all the same.
-LATER_KEYS = {f.name: f.default for f in fields(RunSettings) if f.default is not MISSING}
 
 
 @dataclass(frozen=True)
@@ -154,9 +152,6 @@ class Composer:
         applied = [override for override in chosen if self._shapes(override)]
         composed = self._compose([*for_hydra, *of_row, *map(_line, applied)])
         config = copy.deepcopy(OmegaConf.masked_copy(composed, _job_keys(composed)))
-        with open_dict(config):
-            for key in filter(LATER_KEYS.__contains__, map(_key, chosen)):
-                config.setdefault(key, LATER_KEYS[key])
         OmegaConf.set_struct(config, True)
         applied += [o for o in chosen if not self._shapes(o) and _set(config, o)]
         with open_dict(config):
