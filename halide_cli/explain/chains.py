@@ -6,12 +6,12 @@ choices, and each strategy's choice of action, are softmax regressions on a few 
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
+from halide_cli.stats.hmm import hmm_smoother, in_step_order
 from halide_cli.trajectories import Array, Sequences
 
 RIDGE = 0.2  # a normal prior on each logit's coefficients, which keeps a perfect rule finite
@@ -31,15 +31,14 @@ class Panel:
     def of(cls, log: Sequences, inputs: Array, taken: Array, students: Array) -> "Panel":
         """The chosen students, from inputs [row, input] and taken [row, action] in log order."""
         chosen = Sequences(log.lengths[students])
-        steps = list(chosen.by_step())
-        order = np.concatenate(steps)
+        order, edges = in_step_order(chosen)
         sources = log.rows_of(students)[order]
         return cls(
             inputs=np.vstack([np.ones(len(order)), inputs[sources].T]).copy(order="C"),
             taken=np.ascontiguousarray(taken[sources].T, dtype=float),
             owners=chosen.owners[order],
             sources=sources,
-            edges=[0, *np.cumsum([len(rows) for rows in steps]).tolist()],
+            edges=edges,
         )
 
     @property
@@ -147,7 +146,7 @@ def softmax(logits: Array) -> Array:
 
 
 def follow(chain: Chain, panel: Panel) -> Pass:
-    """The scaled forward-backward recursion."""
+    """The E-step: what each rule is believed to have chosen, by forward-backward."""
     each = [rule.chances(panel.inputs) for rule in chain.rules]
     taken = [(policy * panel.taken).sum(axis=0) for policy in each[: len(chain.policies)]]
     likelihoods = np.array(taken) + (1 + 1e-12 - panel.known)  # [strategy, row]
@@ -155,28 +154,14 @@ def follow(chain: Chain, panel: Panel) -> Pass:
         only = Choices.of(each[0], panel.taken)
         return Pass(likelihoods[0], likelihoods[0], np.ones_like(likelihoods), [only])
 
-    edges, later = panel.edges, np.arange(panel.n_rows) >= panel.n_students
-    uptake, keep = each[-2], each[-1][0] * later
-    fresh = (1 - keep) * uptake * likelihoods
-    kept = keep * likelihoods
-    forward, chances = np.empty_like(likelihoods), np.empty(panel.n_rows)
-    belief = np.zeros((len(likelihoods), panel.n_students))
-    for start, stop in pairwise(edges):
-        joint = belief[:, : stop - start] * kept[:, start:stop] + fresh[:, start:stop]
-        chances[start:stop] = total = joint.sum(axis=0)
-        forward[:, start:stop] = belief = joint / total
-    backward, kept, fresh = np.ones_like(likelihoods), kept / chances, fresh / chances
-    for step in range(len(edges) - 2, 0, -1):
-        earlier, start, stop = edges[step - 1 : step + 2]
-        ahead = backward[:, start:stop]
-        anew = (fresh[:, start:stop] * ahead).sum(axis=0)
-        backward[:, earlier : earlier + stop - start] = kept[:, start:stop] * ahead + anew
-
-    use, draws = forward * backward, fresh * backward
+    later = np.arange(panel.n_rows) >= panel.n_students
+    uptake, (_, rethink) = each[-2:]
+    smoothed = hmm_smoother(likelihoods, rethink, uptake, panel.edges)
+    use, draws = smoothed.posterior, smoothed.redrawn
     drawn = draws.sum(axis=0)
     chosen = [*(panel.taken * line for line in use), draws, np.array([1 - drawn, drawn]) * later]
     choices = list(map(Choices.of, each, chosen))
-    return Pass(chances, (uptake * likelihoods).sum(axis=0), use, choices)
+    return Pass(smoothed.evidence, (uptake * likelihoods).sum(axis=0), use, choices)
 
 
 def information(rule: Rule, panel: Panel, choices: Choices) -> Array:

@@ -11,6 +11,7 @@ from halide_cli.policies.network import Networks, log_softmax
 from halide_cli.policies.settings import NetworkSettings
 from halide_cli.policies.stopping import EarlyStopping
 from halide_cli.settings import Count, NonNegative
+from halide_cli.stats.hmm import hmm_filter, in_step_order
 from halide_cli.stats.splits import hold_out
 from halide_cli.trajectories import (
     Array,
@@ -26,8 +27,8 @@ _PERSISTENCES = np.array([0.0, 0.2, 0.4, 0.6, 0.75, 0.85, 0.92, 0.97, 0.995])
 _TINY = 1e-30  # keeps a belief defined after an action that no intention expected
 
 
-def next_belief(belief: Array, likelihoods: Array, persistence: Array | float) -> Array:
-    """Bayes' rule, then a fresh uniform intention with chance 1 - persistence. [..., intention]"""
+def next_belief(belief: Array, likelihoods: Array, persistence: float) -> Array:
+    """Bayes' rule, then a uniform redraw with chance 1 - persistence. [student, intention]"""
     posterior = belief * likelihoods + _TINY
     posterior /= posterior.sum(axis=-1, keepdims=True)
     return persistence * posterior + (1 - persistence) / belief.shape[-1]
@@ -35,14 +36,11 @@ def next_belief(belief: Array, likelihoods: Array, persistence: Array | float) -
 
 def filtered_losses(likelihoods: Array, sequences: Sequences, persistences: Array) -> Array:
     """The causal log loss for each persistence, from pi(a_t | x_t, i) [row, intention]."""
-    n_intentions = likelihoods.shape[1]
-    belief = np.full((len(persistences), len(sequences.lengths), n_intentions), 1 / n_intentions)
-    total = np.zeros(len(persistences))
-    for rows in sequences.by_step():
-        belief = belief[:, : len(rows)]
-        total -= np.log((belief * likelihoods[rows]).sum(axis=2) + _TINY).sum(axis=1)
-        belief = next_belief(belief, likelihoods[rows], persistences[:, None, None])
-    return total / len(likelihoods)
+    rows, edges = in_step_order(sequences)
+    ordered = likelihoods[rows].T + _TINY
+    uniform = np.full_like(ordered, 1 / len(ordered))
+    passes = (hmm_filter(ordered, np.full(len(rows), 1 - p), uniform, edges) for p in persistences)
+    return np.array([-np.log(filtered.evidence).mean() for filtered in passes])
 
 
 @dataclass(frozen=True, eq=False)

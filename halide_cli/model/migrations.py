@@ -49,10 +49,17 @@ def _add_absent_members(model: Tree, arrays: Arrays) -> None:
         plus["committee"] |= {"recurrent": None, "quantiles": None, "pooling": "probabilities"}
 
 
+def _name_intercepts(model: Tree, arrays: Arrays) -> None:
+    for plus in predictors(model, "plus"):
+        plus["switching"]["intercepts"] = plus["switching"].pop("leanings")
+
+
 # For each format, the steps that lead to it from the one before, in order.
 STEPS: dict[int, list[Step]] = {
     2: [_add_cell_rules, _add_unrecorded_facts, _add_absent_members],
-    3: [],
+    3: [
+        _name_intercepts,
+    ],
 }
 FORMAT_VERSION = max(STEPS)
 

@@ -44,7 +44,7 @@ grus: {reading, bias, looping, output}
 quantiles: {knots, scores}
 additive: {bends: bends, weights}
 bends: {columns, knots}
-switching: {sharpness, leanings, slopes, entry, hazard}
+switching: {sharpness, intercepts, slopes, entry, hazard}
 predictor gru: {recurrent: recurrent}
 predictor lightgbm: {inputs: inputs, trees: trees}
 predictor table: {table}

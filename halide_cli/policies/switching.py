@@ -6,7 +6,6 @@ hidden Markov model's likelihood, so forward-backward gives the exact gradient o
 """
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import minimize
@@ -14,6 +13,7 @@ from scipy.special import expit
 
 from halide_cli.diagnostics import Loop
 from halide_cli.policies.network import log_softmax
+from halide_cli.stats.hmm import hmm_smoother, in_step_order
 from halide_cli.trajectories import Array, Sequences
 
 _LONGEST = 100  # longer trajectories are cut for training, which keeps the loops short
@@ -38,7 +38,7 @@ class Steps:
 @dataclass(frozen=True, eq=False)
 class Switching:
     sharpness: Array  # [strategy] added to the shared policy's inverse temperature of 1
-    leanings: Array  # [strategy, action] added to the logits
+    intercepts: Array  # [strategy, action] added to the logits
     slopes: Array  # [strategy, action, feature]
     entry: Array  # [strategy, high-level state] logits of a newly drawn strategy
     hazard: Array  # [cue]
@@ -49,7 +49,7 @@ class Switching:
         shape = (n_strategies, len(steps.shared), len(steps.features))
         return cls(
             sharpness=np.linspace(-0.1, 0.1, n_strategies),
-            leanings=rng.normal(0, 0.3, shape[:2]),
+            intercepts=rng.normal(0, 0.3, shape[:2]),
             slopes=rng.normal(0, 0.3 / np.sqrt(shape[2] + 1), shape),
             entry=rng.normal(0, 0.3, (n_strategies, len(steps.state_belief))),
             hazard=_USUAL_HAZARD,
@@ -57,7 +57,7 @@ class Switching:
 
     def log_policies(self, shared: Array, features: Array) -> Array:
         """log pi_o(a | x, past), from arguments laid out as in Steps. [strategy, action, row]"""
-        logits = self.slopes @ features + self.leanings[..., None]
+        logits = self.slopes @ features + self.intercepts[..., None]
         logits += (1 + self.sharpness[:, None, None]) * shared
         return log_softmax(logits, axis=1)
 
@@ -86,7 +86,7 @@ class SwitchingPrior:
 
     slopes: float
     sharpness: float = 20.0
-    leanings: float = 6.0
+    intercepts: float = 6.0
     entry: float = 1.0
     hazard: float = 0.5
 
@@ -104,50 +104,31 @@ class CausalLikelihood:
         """`actions` is [row] and `weights` is [student]."""
         starts = np.flatnonzero(sequences.steps % _LONGEST == 0)
         pieces = Sequences(np.diff(starts, append=sequences.n_rows))
-        by_step = list(pieces.by_step())
-        rows = np.concatenate(by_step)
-        bounds = np.cumsum([0, *map(len, by_step)])
-        # In this order, each step is one slice, and its students lead the slice before it.
-        self._slices = [slice(*pair) for pair in pairwise(bounds)]
+        rows, self._edges = in_step_order(pieces)
         self._steps = replace(steps.take(rows), first=pieces.steps[rows] == 0)
         self._taken = np.eye(len(steps.shared)).take(actions[rows], axis=1)
         self.weights = weights[sequences.owners[rows]]
 
     def __call__(self, model: Switching) -> tuple[float, Switching]:
-        """The log-likelihood and its gradient."""
+        """The log-likelihood, and its gradient by Fisher's identity."""
         steps = self._steps
         policies = np.exp(model.log_policies(steps.shared, steps.features))
         likelihoods = np.einsum("oar,ar->or", policies, self._taken) + 1e-30
         hazards, fresh = model.redraws(steps)
+        smoothed = hmm_smoother(likelihoods, hazards, fresh, self._edges)
 
-        carried, beliefs = np.zeros_like(fresh), np.empty_like(fresh)
-        posterior = fresh
-        for now in self._slices:
-            carried[:, now] = posterior[:, : now.stop - now.start]
-            beliefs[:, now] = carried[:, now] + hazards[now] * (fresh[:, now] - carried[:, now])
-            posterior = beliefs[:, now] * likelihoods[:, now]
-            posterior /= posterior.sum(axis=0)
-        predicted = (beliefs * likelihoods).sum(axis=0)
-
-        at_belief = likelihoods / predicted
-        for before, now in reversed(list(pairwise(self._slices))):
-            later = at_belief[:, now]
-            backward = later + hazards[now] * ((fresh[:, now] * later).sum(axis=0) - later)
-            at_belief[:, before][:, : later.shape[1]] *= backward
-        at_belief *= self.weights
-
-        at_logits = (beliefs * at_belief)[:, None] * (self._taken - policies)
+        at_logits = (self.weights * smoothed.posterior)[:, None] * (self._taken - policies)
         given = model.strategy_given_state()
-        at_given = (hazards * at_belief) @ steps.state_belief.T
-        at_hazard = ((fresh - carried) * at_belief).sum(axis=0) * hazards * (1 - hazards)
+        at_given = (self.weights * smoothed.redrawn / fresh) @ steps.state_belief.T
+        at_hazard = self.weights * (smoothed.redrawn.sum(axis=0) - hazards)
         gradient = Switching(
             sharpness=np.einsum("oar,ar->o", at_logits, steps.shared),
-            leanings=at_logits.sum(axis=2),
+            intercepts=at_logits.sum(axis=2),
             slopes=at_logits @ steps.features.T,
             entry=given * (at_given - (given * at_given).sum(axis=0)),
             hazard=steps.cues @ at_hazard,
         )
-        return float(self.weights @ np.log(predicted)), gradient
+        return float(self.weights @ np.log(smoothed.evidence)), gradient
 
 
 def fit_switching(
