@@ -24,7 +24,7 @@ from halide_cli.ingest.prediction_input import read_decisions
 from halide_cli.model.storage import load_model
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from tests.explain.logs import analyse_log, plant
+from scripts.simulators.planted_logs import analyse_log, plant
 
 ONE = {"strategies": 1}
 CASES: dict[str, dict[str, Any]] = {

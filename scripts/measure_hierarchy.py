@@ -17,7 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 from halide_cli.cache import StageCache
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from tests import planted
+from scripts.simulators import planted
 
 FIRST_SEED = 100
 N_LOGS = 6

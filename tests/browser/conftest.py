@@ -10,7 +10,7 @@ import pytest
 from halide_cli import cli
 from halide_cli.report.build import write_report
 from halide_cli.report.settings import report_settings
-from tests.explain.logs import plant
+from scripts.simulators.planted_logs import plant
 from tests.model.course import fit_small
 from tests.report.folders import TUTOR, make_run
 

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 from halide_cli.explain import analysis, exports, wording
 from halide_cli.explain.inputs import OTHER
 from halide_cli.trajectories import Sequences
-from tests.explain.logs import analyse_log, plant
+from scripts.simulators.planted_logs import analyse_log, plant
 
 SMALL = {"students": 120, "steps": 20, "features": 12}
 

@@ -8,8 +8,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from halide_cli.methods.ahirl import subgoals_reached
 from halide_cli.trajectories import Sequences, replay
+from scripts.simulators.planted import fit, split, trajectories
 from tests.methods.test_contract import noise
-from tests.planted import fit, split, trajectories
 
 
 def test_subgoals_are_the_clusters_that_a_student_has_left():

@@ -14,8 +14,8 @@ from halide_cli.data.encoding import Encoder
 from halide_cli.methods.base import FitContext, load_method
 from halide_cli.settings import preset_names, read_preset
 from halide_cli.trajectories import UNKNOWN_ACTION, Demonstrations, Trajectories, replay
+from scripts.simulators.planted import auc, draw
 from tests.data.logs import history_settings, make_log
-from tests.planted import auc, draw
 
 pytestmark = pytest.mark.parametrize("name", preset_names("method"))
 

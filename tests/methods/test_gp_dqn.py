@@ -12,8 +12,8 @@ from halide_cli.policies.dqn import fit_q
 from halide_cli.rewards import gp
 from halide_cli.stats.splits import hold_out
 from halide_cli.trajectories import Trajectories, replay
+from scripts.simulators.planted import fit
 from tests.methods.test_contract import easy_rule, noise
-from tests.planted import fit
 
 
 def kernel_and_sums(data, length_scale):

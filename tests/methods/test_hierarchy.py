@@ -8,7 +8,7 @@ from halide_cli.methods.hierarchy_predictor import reward_factors
 from halide_cli.policies.mixture import Mixture, Segments
 from halide_cli.rewards.irl import Regulator
 from halide_cli.trajectories import Sequences, replay
-from tests import planted
+from scripts.simulators import planted
 
 QUICK = {"max_updates": 40}
 CHEAP = {"energy_weight": 0}

@@ -9,7 +9,7 @@ from scipy.stats import entropy
 from halide_cli.methods.mil import filtered_losses
 from halide_cli.policies.adversarial import mil_losses
 from halide_cli.trajectories import Sequences
-from tests.planted import auc, causal_auc, draw, fit, runs, split, trajectories
+from scripts.simulators.planted import auc, causal_auc, draw, fit, runs, split, trajectories
 
 
 def test_mils_filter_equals_a_sum_over_all_paths_of_intentions():

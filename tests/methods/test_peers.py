@@ -19,7 +19,7 @@ from halide_cli.policies.recurrent import Grus
 from halide_cli.policies.recurrent_training import fit_recurrent
 from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Trajectories, follow, replay
-from tests import planted
+from scripts.simulators import planted
 
 
 def ragged(seed, lengths, n_actions=3):

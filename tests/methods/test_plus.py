@@ -12,7 +12,7 @@ from halide_cli.policies.pooling import shares_of
 from halide_cli.policies.switching import CausalLikelihood, Steps, Switching
 from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Sequences, replay
-from tests import planted
+from scripts.simulators import planted
 
 QUICK = {"max_updates": 60, "trees.max_trees": 15, "gru.max_updates": 24}
 

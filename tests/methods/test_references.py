@@ -14,8 +14,8 @@ from halide_cli.methods import logistic
 from halide_cli.methods.base import load_method
 from halide_cli.policies.trees import Trees, fit_trees
 from halide_cli.trajectories import replay
+from scripts.simulators.planted import fit, split
 from tests.methods.test_contract import easy_rule, noise
-from tests.planted import fit, split
 
 
 def test_majority_gives_the_smoothed_shares():

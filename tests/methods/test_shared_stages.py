@@ -10,7 +10,7 @@ from halide_cli import cache as module
 from halide_cli.cache import NO_CACHE, StageCache
 from halide_cli.codec import digest, flatten
 from halide_cli.trajectories import replay
-from tests import planted
+from scripts.simulators import planted
 
 QUICK = {"max_updates": 20}
 SMALL = QUICK | {"Q": 3, "ticc.starts": 2}

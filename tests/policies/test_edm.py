@@ -12,7 +12,7 @@ from halide_cli.policies.mixture import Segments, predictive_log_likelihoods, re
 from halide_cli.policies.network import Networks
 from halide_cli.policies.stack import Stack
 from halide_cli.policies.trainer import EdmTrainer, edm_gradient, edm_loss
-from tests import planted
+from scripts.simulators import planted
 
 CPU = torch.device("cpu")
 SETTINGS = load_method("edm")

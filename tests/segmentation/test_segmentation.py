@@ -10,7 +10,7 @@ from halide_cli.methods.sizing import start_segmentation
 from halide_cli.segmentation.starts import merge_clusters
 from halide_cli.segmentation.windows import projected_size
 from halide_cli.trajectories import replay
-from tests import planted
+from scripts.simulators import planted
 
 
 def segment(data, overrides=None):

@@ -1,4 +1,4 @@
-"""Data with a known truth."""
+"""Trajectories with planted high-level states and strategies, and scores against that truth."""
 
 from dataclasses import replace
 

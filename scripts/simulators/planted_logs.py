@@ -13,7 +13,7 @@ from halide_cli.explain.analysis import analyse
 from halide_cli.explain.evidence import gather
 from halide_cli.ingest.prediction_input import read_decisions
 from halide_cli.model.storage import load_model
-from tests.planted import draw
+from scripts.simulators.planted import draw
 
 
 @dataclass(frozen=True)
