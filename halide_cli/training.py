@@ -51,7 +51,7 @@ def fit_model(
     """Fit on `training`. `everyone` supplies only action names and pooled standardisation."""
     everyone = everyone or training
     history = build(HistorySettings, dataset_config["history"], "dataset.history")
-    clock = clock_of(training.log)
+    reading, clock = reading_config(dataset_config), clock_of(training.log)
     log = training.log
     if clock == "step":
         log = replace(log, times=log.steps.astype(np.float64))
@@ -60,7 +60,7 @@ def fit_model(
 
     # With one thread, sums keep their order, and a seed gives the same model on any worker count.
     with one_torch_thread(), threadpool_limits(1):
-        encoder = Encoder.fit(log, history)
+        encoder = Encoder.fit(log, history, reading["time_of"])
         ranking = Ranking.fit(training, quality, everyone)
         trajectories = replace(encoder.transform(log), groups=pd.factorize(log.units)[0])
         if getattr(method, "clip_states", False):
@@ -105,7 +105,7 @@ def fit_model(
         actions=actions,
         clock=clock,
         typical_gap=typical_gap(log),
-        reading=reading_config(dataset_config),
+        reading=reading,
         cells=log.rules,
         alpha=alpha,
         encoder=encoder,

@@ -1,7 +1,7 @@
 """Many trajectories as flat arrays plus lengths, and the protocol that predicts along them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeAlias
@@ -23,6 +23,9 @@ class Sequences:
     lengths: Array  # [trajectory]
     # [trajectory] a label of its person or cluster, which no split parts; None if each is its own.
     groups: Array | None = field(default=None, kw_only=True)
+    # [row] whether it is simultaneous with the row before; None if no row is. The rows of such a
+    # moment have no known order, so each is predicted from what came before the moment.
+    tied: Array | None = field(default=None, kw_only=True)
 
     @property
     def n_rows(self) -> int:
@@ -42,6 +45,20 @@ class Sequences:
     def steps(self) -> Array:
         """Each row's position in its trajectory, from 0. [row]"""
         return np.arange(self.n_rows) - self.starts[self.owners]
+
+    @cached_property
+    def leads(self) -> Array:
+        """The first row of each row's moment. [row]
+
+        >>> Sequences(np.array([4]), tied=np.array([False, False, True, False])).leads.tolist()
+        [0, 1, 1, 3]
+        """
+        rows = np.arange(self.n_rows)
+        return rows if self.tied is None else np.maximum.accumulate(rows * ~self.tied)
+
+    def tied_among(self, rows: Array) -> Array | None:
+        """`tied` for these rows, given in order, once the others are gone."""
+        return None if self.tied is None else np.diff(self.leads[rows], prepend=-1) == 0
 
     def rows_of(self, chosen: Array) -> Array:
         """The rows of the chosen trajectories (indices or a mask), in the order given."""
@@ -67,8 +84,17 @@ class Sequences:
 class Trajectories(Sequences):
     states: Array  # [row, feature] float32: finite, and scaled on the training semesters
     actions: Array  # [row] 0 to n_actions - 1, or UNKNOWN_ACTION outside training
-    gaps: Array  # [row] time since the student's previous decision; 0 at the first
+    # [row] the latest time between two decisions that is known before the row's action: the one
+    # that ends at the row or, where times stamp actions, the one before that. 0 if there is none.
+    gaps: Array
     n_actions: int
+    # [row] the time that ends at the row, where that is not `gaps`. No prediction may read it.
+    own_gaps: Array | None = field(default=None, kw_only=True)
+
+    @property
+    def hindsight_gaps(self) -> Array:
+        """dT_t of Eq. 2, for segmenting whole trajectories. [row]"""
+        return self.gaps if self.own_gaps is None else self.own_gaps
 
     def select(self, chosen: Array) -> "Trajectories":
         rows = self.rows_of(chosen)
@@ -79,6 +105,8 @@ class Trajectories(Sequences):
             self.gaps[rows],
             self.n_actions,
             groups=self.groups_among(chosen),
+            tied=None if self.tied is None else self.tied[rows],
+            own_gaps=None if self.own_gaps is None else self.own_gaps[rows],
         )
 
 
@@ -160,30 +188,48 @@ class Follower(Protocol):
 
 def follow(follower: Follower, data: Trajectories) -> Array:
     """Its values [row, value] along whole trajectories, by the same steps as a live student's."""
-    memory, values = follower.start(len(data.lengths)), np.empty((data.n_rows, 0))
-    for rows in data.by_step():
-        memory = {name: kept[: len(rows)] for name, kept in memory.items()}
-        found, memory = follower.advance(memory, data.states[rows], data.gaps[rows])
-        memory = follower.observe(memory, data.actions[rows])
-        if not values.size:
-            values = np.empty((data.n_rows, found.shape[1]), found.dtype)
-        values[rows] = found
-    return values
+
+    def advance(memory: Memory, states: Array, gaps: Array) -> tuple[dict[str, Any], Memory]:
+        values, memory = follower.advance(memory, states, gaps)
+        return {"values": values}, memory
+
+    return _step_through(follower, advance, data)["values"]
 
 
 def replay(predictor: Predictor, trajectories: Trajectories) -> Forecast:
     """The causal protocol: step all students together, revealing each action once predicted."""
-    memory = predictor.start(len(trajectories.lengths))
-    columns: dict[str, Array] = {}
-    for rows in trajectories.by_step():
+
+    def advance(memory: Memory, states: Array, gaps: Array) -> tuple[dict[str, Any], Memory]:
+        forecast, memory = predictor.predict(memory, states, gaps)
+        given = {name: values for name, values in vars(forecast).items() if values is not None}
+        return {name: np.asarray(values, float) for name, values in given.items()}, memory
+
+    return Forecast(**_step_through(predictor, advance, trajectories))
+
+
+def _step_through(
+    owner: Follower | Predictor,
+    advance: Callable[[Memory, Array, Array], tuple[dict[str, Array], Memory]],
+    data: Trajectories,
+) -> dict[str, Array]:
+    """What `advance` gives [row, ...] from each row's state and the memory before its moment."""
+    memory, columns = owner.start(len(data.lengths)), dict[str, Array]()
+    others = np.bincount(data.leads, minlength=data.n_rows) - 1  # [row] -1 unless it leads
+
+    def write(rows: Array, found: dict[str, Array], chosen: Array | slice = slice(None)) -> None:
+        for name, values in found.items():
+            if name not in columns:
+                columns[name] = np.empty((data.n_rows, *values.shape[1:]), values.dtype)
+            columns[name][rows[chosen]] = values[chosen]
+
+    for rows in data.by_step():
         memory = {name: values[: len(rows)] for name, values in memory.items()}
-        forecast, memory = predictor.predict(
-            memory, trajectories.states[rows], trajectories.gaps[rows]
-        )
-        memory = predictor.observe(memory, trajectories.actions[rows])
-        for name, values in vars(forecast).items():
-            if values is not None:
-                if name not in columns:
-                    columns[name] = np.empty((trajectories.n_rows, values.shape[1]))
-                columns[name][rows] = values
-    return Forecast(**columns)
+        if data.tied is not None and (waiting := Sequences(np.maximum(others[rows], 0))).n_rows:
+            # The moment's further rows branch off here, before any of its actions is revealed.
+            leads, branch = rows[waiting.owners], {k: v[waiting.owners] for k, v in memory.items()}
+            further = leads + 1 + waiting.steps
+            write(further, advance(branch, data.states[further], data.gaps[leads])[0])
+        found, memory = advance(memory, data.states[rows], data.gaps[rows])
+        write(rows, found, slice(None) if data.tied is None else ~data.tied[rows])
+        memory = owner.observe(memory, data.actions[rows])
+    return columns

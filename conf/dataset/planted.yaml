@@ -5,6 +5,7 @@ defaults:
 
 source: planted
 name: planted
+time_of: offer  # what a row's time stamps: the offer of the choice, or the action
 seed: 0  # of the students; the run's own seed does not change them
 sizes: {S21: 120, S22: 120, S23: 120, S24: 120, S25: 120}  # students in each semester
 scale: 1  # multiplies every semester's students

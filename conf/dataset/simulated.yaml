@@ -5,6 +5,7 @@ defaults:
 
 source: simulated
 name: simulated
+time_of: offer  # what a row's time stamps: the offer of the choice, or the action
 seed: 0  # of the students; the run's own seed does not change them
 sizes: {S21: 57, S22: 56, S24: 54, F24: 44, S25: 33}  # students in each semester
 scale: 1  # multiplies every semester's students

@@ -25,7 +25,7 @@ columns:
 keep: null  # for each column, what a row must hold: patterns, {from: 1, to: 60} or {not: patterns}
 actions: null  # for each action, the patterns of its events; rows that match none are left out
 merge: []  # the columns whose equal values make a student's rows one decision
-features: null  # the columns to predict from, as names or patterns; null takes all without a role
+features: null  # the columns known before the choice, as names or patterns; null tests and takes all
 exclude: []  # columns that are not features, as names or patterns with * and ?
 categorical: []  # columns of categories whose values look like numbers, as names or patterns
 optional: []  # columns that other keys name, but that a file may lack
@@ -34,9 +34,21 @@ semesters: null  # the labels in time order; null lets them order themselves
 max_score: 100  # full marks in the pretest and the posttest
 max_pretest: null  # full marks in the pretest, where they differ
 max_posttest: null  # full marks in the posttest, where they differ
+max_scores: []  # full marks in the semesters where they differ, as in ['S22:20']
 extra_credit: refuse  # a score above full marks: refuse, cap or keep
 graded: true  # false reads no grades, so all students are equal experts; auto: if there are any
-ties: auto  # decisions at one time: file_order, shuffle, or auto
+time_of: action  # what a row's time stamps: the action, so that it predicts nothing, or the offer
+ties: auto  # decisions at one time: auto shows none to another; file_order, if that is the true one
+
+checks:  # your answers to halide's questions: ask, drop what was found, or keep it as true
+  repeats: ask  # rows that write one decision again
+  copies: ask  # students who are copies of others
+  shared_ids: ask  # an id that may stand for many people
+  order: ask  # rows that seem sorted by action; drop forgets their order
+  units: ask  # a column whose size differs between semesters
+  outcomes: ask  # an outcome that settles the next action, or tracks the final grade
+  times: ask  # times, or an order of semesters, that the rest of the log contradicts
+  marks: ask  # scores that seem to be on another scale
 
 decimal: null  # point or comma, where a file leaves 1.234 or 1,234 open
 date_order: null  # dmy, mdy or ymd, where a file leaves 01/02/03 open

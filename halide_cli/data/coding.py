@@ -11,6 +11,7 @@ from halide_cli.data.log import Log
 from halide_cli.trajectories import Array
 
 EMPTY = -2  # the code of an empty cell; that of a new category is -1
+FEWEST_PEOPLE = 5  # who must have a category for a model to know it; most of a smaller log's
 
 
 def moments(column: Array) -> tuple[float, float]:
@@ -59,6 +60,17 @@ def with_training_types(frame: pd.DataFrame, log: Log, words: Mapping[str, float
 def present(column: pd.Series) -> list[str]:
     """Only the values in these rows: the dtype also lists those of other semesters."""
     return sorted({str(value) for value in column.dropna().unique()})
+
+
+def widespread(column: pd.Series, people: Array) -> list[str]:
+    """The values that several people have, given each row's person [row].
+
+    A value of only a few is an id, a name or an address. It would let a model learn people by
+    heart, and name them in its file.
+    """
+    enough = min(FEWEST_PEOPLE, len(pd.unique(people)) // 2 + 1)
+    holders = pd.Series(people).groupby(column.array, observed=True).nunique()
+    return sorted({str(value) for value in holders.index[holders >= enough]})
 
 
 def position(label: Any, names: list[str], any_case: bool = False) -> int:

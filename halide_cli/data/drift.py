@@ -52,7 +52,7 @@ class Ranges:
         return (
             f"Column {quoted(self.names[index])} {what}, but in training its mean was "
             f"{self.mean[index]:.4g} and its standard deviation {self.scale[index]:.4g}. If it is "
-            "in another unit, convert it: predictions from such values cannot be trusted."
+            "in another unit, convert it."
         )
 
 

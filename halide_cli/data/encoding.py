@@ -16,13 +16,13 @@ from halide_cli.data.coding import (
     one_hot,
     position,
     positions,
-    present,
+    widespread,
     with_training_types,
 )
 from halide_cli.data.drift import Ranges
 from halide_cli.data.findings import listing
 from halide_cli.data.history import HistorySettings, Tracker
-from halide_cli.data.log import NO_ACTION, Finding, Log
+from halide_cli.data.log import NO_ACTION, Finding, Log, TimeOf
 from halide_cli.errors import InputError
 from halide_cli.trajectories import Array, Memory, Trajectories
 
@@ -35,14 +35,14 @@ class Encoder:
     """A state is: the numeric columns, a flag for each column that had empty cells in training,
     one column for each category, and the history features.
 
-    An empty cell or a new category takes the training mean. A column that was constant in
+    An empty cell or a new or rare category takes the training mean. A column that was constant in
     training is always 0, since no model can have learned what its other values mean.
     """
 
     actions: list[str]  # seen in training, sorted
     numeric: list[str]
     categorical: list[str]
-    categories: list[list[str]]  # of each categorical column, seen in training, sorted
+    categories: list[list[str]]  # of each categorical column, common in training, sorted
     flagged: list[str]  # the columns that had empty cells
     outcomes: list[str]
     tracker: Tracker | None
@@ -50,39 +50,44 @@ class Encoder:
     scale: Array  # [feature] 0 for a constant
     outcome_categories: dict[str, list[str]] = field(default_factory=dict)  # of those in words
     bounds: Array | None = None  # [2, feature] the least and the most that a state may be
+    time_of: TimeOf = "action"
 
     @classmethod
-    def fit(cls, log: Log, history: HistorySettings) -> "Encoder":
+    def fit(cls, log: Log, history: HistorySettings, time_of: TimeOf = "action") -> "Encoder":
         # Neither a column's type nor its presence may depend on the rows that are tested.
         features = with_training_types(log.features, log, TRUTHS)
         empty = {name: int(pd.isna(column.array).sum()) for name, column in features.items()}
         features = features.drop(columns=[name for name in empty if empty[name] == log.n_rows])
         after = with_training_types(log.outcomes, log, ANSWERS)
-        categorical = list(features.select_dtypes("category"))
+        people = pd.factorize(log.units)[0][log.owners]
+        known = {n: widespread(features[n], people) for n in features.select_dtypes("category")}
+        features = features.drop(columns=[name for name in known if not known[name]])
+        categorical = [name for name in known if known[name]]
         actions = sorted(set(pd.unique(log.actions)) - {NO_ACTION})
         outcomes, worded, tracker = [], {}, None
-        wanted = features.shape[1] == 0 or log.outcomes.shape[1] > 0
-        if wanted if history.enabled == "auto" else history.enabled:
-            outcomes = list(log.outcomes)
-            worded = {name: present(after[name]) for name in after.select_dtypes("category")}
+        if history.enabled:
+            worded = {n: widespread(after[n], people) for n in after.select_dtypes("category")}
+            outcomes = [name for name in log.outcomes if worded.get(name, True)]
+            worded = {name: categories for name, categories in worded.items() if categories}
             width = len(_outcome_names(outcomes, worded))
             tracker = Tracker.fit(history, len(actions), log.gaps, width)
         unscaled = cls(
             actions=actions,
             numeric=[name for name in features if name not in categorical],
             categorical=categorical,
-            categories=[present(features[name]) for name in categorical],
+            categories=[known[name] for name in categorical],
             flagged=[name for name in features if empty[name]],
             outcomes=outcomes,
             tracker=tracker,
             mean=np.empty(0),
             scale=np.empty(0),
             outcome_categories=worded,
+            time_of=time_of,
         )
         if not unscaled.feature_names:
             raise InputError(
                 "The log has no features and dataset.history.enabled=false. "
-                "Set it to auto, which derives features from each student's past."
+                "Set it to true, which derives features from each student's past."
             )
         mean, scale = np.array([moments(column) for column in unscaled._columns(log)]).T
         return replace(unscaled, mean=mean.copy(), scale=scale.copy())
@@ -133,7 +138,15 @@ class Encoder:
             rows = slice(start, start + _CHUNK)
             numbers = np.column_stack([past[rows, :0], *(column[rows] for column in columns)])
             states[rows] = self._states(numbers, [column[rows] for column in codes], past[rows])
-        return Trajectories(log.lengths, self.bound(states), actions, log.gaps, len(self.actions))
+        return Trajectories(
+            log.lengths,
+            self.bound(states),
+            actions,
+            log.known_gaps(self.time_of),
+            len(self.actions),
+            tied=log.tied,
+            own_gaps=None if self.time_of == "offer" else log.gaps,
+        )
 
     def bound(self, states: Array) -> Array:
         """Hold `states` [row, feature] within the bounds, in place."""
@@ -147,16 +160,19 @@ class Encoder:
     def unseen(self, log: Log) -> list[Finding]:
         """What the log holds that the training rows did not, and what is done about it."""
 
-        def strangers(labels: Any, codes: Array) -> str:
+        def strangers(labels: Any, codes: Array) -> tuple[str, str]:
             new = labels[(codes < 0) & pd.notna(labels) & (labels != NO_ACTION)]
-            names = _some(sorted(set(pd.unique(new))))
-            return names and f"that training did not ({names}; {len(new):,} of {log.n_rows:,} rows)"
+            return _some(sorted(set(pd.unique(new)))), f"{len(new):,} of {log.n_rows:,} rows"
 
-        messages = [
-            f"Column {name!r} has categories {new}. They count as an average category."
-            for name, codes in zip(self.categorical, self._codes(log), strict=True)
-            if (new := strangers(log.features[name], codes))
-        ]
+        findings, messages = [], []
+        for name, codes in zip(self.categorical, self._codes(log), strict=True):
+            names, extent = strangers(log.features[name], codes)
+            summary = (
+                f"In {extent}, column {name!r} has a category that few or no training students "
+                "had, which counts as an average one."
+            )
+            if names:
+                findings.append(Finding("warning", f"{summary} These: {names}.", summary=summary))
         for frame, ranges, words in [
             (log.features, self.ranges, TRUTHS),
             (log.outcomes, self.outcome_ranges, ANSWERS),
@@ -164,25 +180,28 @@ class Encoder:
             read = {name: numbers_of(frame[name], log.rules, words) for name in ranges.names}
             numbers = {name: pd.Series(values, copy=False) for name, (values, _) in read.items()}
             messages += [finding.message for finding in ranges.check_log(numbers)]
-            messages += [
-                f"Column {name!r} has words where training had numbers ({_some(new)}). They count "
-                "as empty. Write the column one way, or list it in dataset.categorical."
-                for name, (_, new) in read.items()
-                if new
-            ]
+            for name, (_, new) in read.items():
+                summary = f"Column {name!r} has words where training had numbers, taken as empty."
+                remedy = "Write the column one way, or list it in dataset.categorical."
+                if new:
+                    message = f"{summary} These: {_some(new)}. {remedy}"
+                    findings.append(Finding("warning", message, summary=summary))
         filled = (name for name in (*self.numeric, *self.categorical) if name not in self.flagged)
         if lost := [name for name in filled if pd.isna(log.features[name].array).all()]:
             effect = "Each cell counts as the training mean."
             messages.append(f"Column {_some(lost)} is empty, as it never was in training. {effect}")
-        if new := strangers(log.actions, self.action_codes(log.actions)):
-            effect = "The model cannot predict them, nor learn from them."
-            messages.append(f"The log has actions {new}. {effect}")
-        return [Finding("warning", message) for message in messages]
+        names, extent = strangers(log.actions, self.action_codes(log.actions))
+        if names:
+            messages.append(
+                f"The log has actions that training did not ({names}; {extent}). The model cannot "
+                "predict them, nor learn from them."
+            )
+        return findings + [Finding("warning", message, summary=message) for message in messages]
 
     def unseen_in(self, features: Mapping[str, Any], states: Array) -> list[str]:
         """The same of one live row and its state."""
         messages = [
-            f"{name!r} is {features[name]!r}, a new category. It counts as an average one."
+            f"{name!r} is {features[name]!r}, a new or rare category. It counts as an average one."
             for name, categories in zip(self.categorical, self.categories, strict=True)
             if position(features[name], categories) == -1
         ]
@@ -251,7 +270,8 @@ class Encoder:
                 blocks.append(numbers_of(log.outcomes[name], log.rules, ANSWERS)[0][:, None])
             else:
                 blocks.append(one_hot(positions(log.outcomes[name], known, True), known))
-        return self.tracker.replay(log, actions, log.gaps, np.concatenate(blocks, axis=1))
+        gaps = log.known_gaps(self.time_of)
+        return self.tracker.replay(log, actions, gaps, np.concatenate(blocks, axis=1))
 
     @cached_property
     def _flagged_numbers(self) -> list[int]:

@@ -1,6 +1,8 @@
 """Collects what is wrong with the input, so that all of it is reported at once."""
 
-from collections.abc import Iterable, Iterator
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 
@@ -9,6 +11,7 @@ from halide_cli.errors import InputError
 
 EXAMPLES = 5  # how many rows or names a message lists
 _LONGEST_VALUE = 60
+_PLAIN = re.compile(r"(?!(?i:null|true|false|inf|nan)$)[A-Za-z_]\w*", re.ASCII)
 
 
 def quoted(value: object) -> str:
@@ -27,15 +30,38 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def setting(key: str, names: Iterable[str]) -> str:
+    """A list for the command line, which any shell passes on as it stands.
+
+    >>> print(setting("dataset.exclude", ["kind", "Duration (sec)"]))
+    "dataset.exclude=[kind,'Duration (sec)']"
+    """
+    items = [name if _PLAIN.fullmatch(name) else _in_quotes(name) for name in names]
+    line = f"{key}=[{','.join(items)}]"
+    # Within double quotes, a shell still acts on these.
+    return shlex.quote(line) if re.search(r'["$`!\\]', line) else f'"{line}"'
+
+
+def _in_quotes(name: str) -> str:
+    return "'" + name.replace("'", "\\'").replace("${", "\\${") + "'"
+
+
 class Findings:
     def __init__(self) -> None:
         self.all: list[Finding] = []
 
-    def note(self, message: str, rows_left_out: int = 0) -> None:
-        self._add(Finding("note", message, rows_left_out))
+    def note(self, message: str, rows_left_out: int = 0, summary: str = "") -> None:
+        """The one right thing was done."""
+        self._add(Finding("note", message, rows_left_out, summary))
 
-    def warn(self, message: str, rows_left_out: int = 0) -> None:
-        self._add(Finding("warning", message, rows_left_out))
+    def warn(self, message: str, rows_left_out: int = 0, summary: str = "") -> None:
+        """The result is true, yet the user should know."""
+        self._add(Finding("warning", message, rows_left_out, summary))
+
+    def ask(self, question: str, answers: Mapping[str, str]) -> None:
+        """The result may be untrue, and only the user knows. Each answer has a line to paste."""
+        lines = (f"\n    {answer}:\n      {line}" for answer, line in answers.items())
+        self._add(Finding("question", question + "".join(lines)))
 
     def refuse(self, message: str) -> None:
         self._add(Finding("error", message))
@@ -47,6 +73,10 @@ class Findings:
     @property
     def errors(self) -> list[str]:
         return [finding.message for finding in self.all if finding.level == "error"]
+
+    @property
+    def questions(self) -> list[str]:
+        return [finding.message for finding in self.all if finding.level == "question"]
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
@@ -61,6 +91,12 @@ class Findings:
         lines = errors = self.errors
         if len(errors) > 1:
             lines = [f"The input has {len(errors)} problems:", *(f"- {error}" for error in errors)]
+        if questions := self.questions:
+            count = f"{len(questions)} questions" if len(questions) > 1 else "A question"
+            ask = f"{count} that only you can answer. Add the line that is true, and run again."
+            lines = [*lines, ask, *(f"\n- {question}" for question in questions)]
+        if not errors:
+            return InputError("\n".join(lines))
         # A warning often explains an error, as blank ids explain an empty log.
         warnings = [f"- {finding.message}" for finding in self.all if finding.level == "warning"]
         return InputError("\n".join([*lines, *(["Also:", *warnings] if warnings else [])]))

@@ -14,6 +14,8 @@ def fingerprint(dataset: Dataset) -> str:
     steps = pd.DataFrame({"time": log.times, "action": log.actions, "quality": log.quality})
     if log.propensities is not None:
         steps["propensity"] = log.propensities
+    if log.tied is not None:
+        steps["tied"] = log.tied
     digest = hashlib.sha256(json.dumps(dataset.semesters).encode())
     if log.mixed:  # unlike declared categories, the same cells may yet be read as numbers
         digest.update(json.dumps(sorted(log.mixed)).encode())

@@ -22,7 +22,7 @@ class TrackerSettings(Settings):
 
 @dataclass(frozen=True)
 class HistorySettings(TrackerSettings):
-    enabled: bool | Literal["auto"]
+    enabled: bool | Literal["auto"]  # auto is true
     outcomes: tuple[str, ...]
 
 
@@ -74,7 +74,7 @@ class Tracker:
                 *(f"decisions since {action}" for action in actions),
                 "share of switches so far",
             ],
-            "gaps": ["gap before this decision", "previous gap", "mean gap", "time since start"],
+            "gaps": ["latest gap", "previous gap", "mean gap", "time since start"],
         }
         return [name for signal in self.signals for name in families[signal]] + [
             f"{summary} {outcome}"
@@ -148,7 +148,7 @@ class Tracker:
             memory = self.observe(
                 memory, actions[rows], None if outcomes is None else outcomes[rows]
             )
-        return features
+        return features if sequences.tied is None else features[sequences.leads]
 
     def _features(self, memory: Memory) -> Iterator[Array]:
         """Blocks [student, feature], in the order of `names`."""

@@ -12,6 +12,8 @@ from halide_cli.trajectories import Array, Sequences
 
 NO_ACTION = ""  # a last row whose choice is still to be made
 
+TimeOf = Literal["action", "offer"]  # what a row's time stamps
+
 
 def persons(ids: pd.Series) -> pd.Series:
     """One spelling for ids that may be one person: Ann and ann, or 007, 7 and 7.0. [trajectory]
@@ -44,6 +46,18 @@ class Log(Sequences):
     def gaps(self) -> Array:
         return np.where(self.steps == 0, 0.0, np.diff(self.times, prepend=0.0))
 
+    def known_gaps(self, time_of: TimeOf) -> Array:
+        """The latest gap that is known before each row's action. [row]
+
+        A time that stamps the action ends the wait for it, which tells a click from an essay. Each
+        moment then has the gap of the moment before.
+        """
+        gaps = self.gaps
+        if time_of == "offer":
+            return gaps
+        opens = (self.steps > 0) & (self.leads == np.arange(self.n_rows))
+        return np.where(opens, gaps[np.roll(self.leads, 1)], 0.0)
+
     @cached_property
     def units(self) -> Array:
         """The name of each trajectory's person, whom no split parts. [trajectory]"""
@@ -51,10 +65,19 @@ class Log(Sequences):
 
     def select(self, chosen: Array) -> "Log":
         """The chosen trajectories, given as indices or a mask."""
-        rows = self.rows_of(chosen)
+        return self._take(chosen, self.lengths[chosen], self.rows_of(chosen))
+
+    def keep(self, rows: Array) -> "Log":
+        """The rows of a mask, and the trajectories that still have one."""
+        lengths = np.bincount(self.owners[rows], minlength=len(self.lengths))
+        return self._take(lengths > 0, lengths[lengths > 0], np.flatnonzero(rows))
+
+    def _take(self, chosen: Array, lengths: Array, rows: Array) -> "Log":
+        tied = self.tied_among(rows)
         return replace(
             self,
-            lengths=self.lengths[chosen],
+            lengths=lengths,
+            tied=None if tied is None else tied & (Sequences(lengths).steps > 0),
             keys=self.keys.iloc[chosen].reset_index(drop=True),
             times=self.times[rows],
             time_labels=self.time_labels[rows],
@@ -70,7 +93,7 @@ class Log(Sequences):
 class Finding:
     """Something about the input that the user should know."""
 
-    level: Literal["note", "warning", "error"]
+    level: Literal["note", "warning", "question", "error"]
     message: str  # names the file, row and column where there is one
     rows_left_out: int = 0
     summary: str = ""  # for pages, which are shared: counts, and never an id or a cell

@@ -122,7 +122,8 @@ def _sample(
     rows = trajectories.rows_of(chosen)
     rows = rows[trajectories.steps[rows] < budget // 10]
     parts = (trajectories.states[rows], trajectories.actions[rows], trajectories.gaps[rows])
-    return Trajectories(lengths[chosen], *parts, trajectories.n_actions), rows
+    tied = trajectories.tied_among(rows)
+    return Trajectories(lengths[chosen], *parts, trajectories.n_actions, tied=tied), rows
 
 
 def _policies(predictor: Predictor, trajectories: Trajectories, flat: bool) -> Array:

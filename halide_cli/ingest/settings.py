@@ -1,6 +1,7 @@
 """How a user's tables are read: the keys of conf/dataset/table.yaml."""
 
 import codecs
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from halide_cli.data.cells import CellRules
+from halide_cli.data.cells import CellRules, loose
+from halide_cli.data.log import TimeOf
 from halide_cli.settings import Positive, Settings, adapter, build, read_preset
 
 # What a model needs to read another export. Paths, encodings and sheets belong to one file.
 _RECIPE = {"columns", "keep", "actions", "merge", "optional", "graded", "ties", "missing"}
 _RECIPE |= {"max_score", "max_pretest", "max_posttest", "extra_credit", "decimal", "date_order"}
+_RECIPE |= {"time_of", "checks", "max_scores"}
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 
 
@@ -46,6 +49,12 @@ def _from_pairs(value: Any) -> Any:
     return dict(value) if pairs else value
 
 
+def _marks_by_semester(entries: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(re.fullmatch(r".+:\s*\d*[1-9]\d*(\.\d+)?", entry) for entry in entries):
+        raise ValueError("give each semester with its full marks, as in ['S22:20']")
+    return entries
+
+
 def _row_test(value: Any) -> Any:
     given = value if isinstance(value, Mapping) else {"in": value}
     return {key: item for key, item in given.items() if item not in (None, "", "null")}
@@ -53,6 +62,7 @@ def _row_test(value: Any) -> Any:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Bound = Annotated[str, BeforeValidator(str)]
+Answer = Literal["ask", "drop", "keep"]
 
 
 @dataclass(frozen=True)
@@ -93,6 +103,20 @@ class FileFormats(Settings):
 
 
 @dataclass(frozen=True)
+class Checks(Settings):
+    """The user's answers to the questions of `ingest.checks`."""
+
+    repeats: Answer
+    copies: Answer
+    shared_ids: Answer
+    order: Answer
+    units: Answer
+    outcomes: Answer
+    times: Literal["ask", "keep"]
+    marks: Literal["ask", "keep"]
+
+
+@dataclass(frozen=True)
 class TableSettings(Settings):
     source: str
     name: str | None
@@ -110,9 +134,12 @@ class TableSettings(Settings):
     max_score: Positive
     max_pretest: Positive | None
     max_posttest: Positive | None
+    max_scores: Annotated[Names, AfterValidator(_marks_by_semester)]
     extra_credit: Literal["refuse", "cap", "keep"]
     graded: bool | Literal["auto"]
-    ties: Literal["auto", "shuffle", "file_order"]
+    time_of: TimeOf
+    ties: Literal["auto", "shuffle", "file_order"]  # shuffle is auto
+    checks: Checks
     decimal: Literal["point", "comma"] | None
     date_order: Literal["dmy", "mdy", "ymd"] | None
     missing: Names
@@ -142,6 +169,9 @@ def reading_config(config: Mapping[str, Any]) -> dict[str, Any]:
     plain = adapter(TableSettings).dump_python(settings, mode="json", by_alias=True)
     kept = {"source": "table", **{key: plain[key] for key in plain if key in _RECIPE}}
     kept["format"] = {kind: {"header": form["header"]} for kind, form in plain["format"].items()}
+    ids = {loose(name) for name in settings.columns.student}
+    tests = {name: test for name, test in (kept["keep"] or {}).items() if loose(name) not in ids}
+    kept["keep"] = tests or None  # a test of the student's column names people
     # A list, since the first match wins and JSON's keys have no order.
     kept["actions"] = kept["actions"] and [list(pair) for pair in kept["actions"].items()]
     return kept | ({"history": dict(config["history"])} if "history" in config else {})

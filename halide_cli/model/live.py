@@ -18,6 +18,7 @@ from halide_cli.model.fitted import Model
 from halide_cli.trajectories import UNKNOWN_ACTION, Array, Memory
 
 FORMAT_VERSION = 1
+_GAP = "own_gap"  # in the encoder's memory
 
 Time = float | date | np.datetime64 | str
 
@@ -99,16 +100,12 @@ class Student:
         """
         model, before = self._model, self._progress.position
         allowed = self._allowed(exclude)
-        now = float(self.steps) if model.clock == "step" else read_time(model, time)
-        gap = 0.0 if before.time is None else now - before.time
-        if gap < 0:
-            raise CellError(
-                f"time={time!r} is before this student's previous decision. "
-                "Report decisions in order, or start a new student.",
-                "time",
-            )
+        now, gap = self._time_and_gap(time)
         cells = read_features(model, features)
-        states, encoder = model.encoder.encode_step(before.encoder, cells, gap)
+        memory = before.encoder
+        if model.encoder.time_of == "action":  # as `Log.known_gaps`: a gap waits for the next step
+            gap, memory = float(memory.get(_GAP, [0.0])[0]), memory | {_GAP: np.array([gap])}
+        states, encoder = model.encoder.encode_step(memory, cells, gap)
         self._warn(model.encoder.unseen_in(cells, states))
         states = model.encoder.bound(states)
         situation = digest(now, {"states": states})[:16]
@@ -131,8 +128,17 @@ class Student:
             probabilities /= probabilities.sum()
         return dict(zip(model.actions, probabilities.tolist(), strict=True))
 
-    def observe(self, action: str | None, outcomes: Mapping[str, Any] | None = None) -> None:
-        """Report the action taken, or None if it is unknown, and the model's outcome columns."""
+    def observe(
+        self,
+        action: str | None,
+        outcomes: Mapping[str, Any] | None = None,
+        *,
+        time: Time | None = None,
+    ) -> None:
+        """Report the action taken, or None if it is unknown, and the model's outcome columns.
+
+        `time` is the action's own. It replaces the prediction's, if training's times were actions'.
+        """
         model, pending = self._model, self._progress.pending
         if pending is None:
             raise InputError("No prediction awaits an action. Call predict() before observe().")
@@ -143,8 +149,11 @@ class Student:
         messages = [] if name is None or name in model.actions else [unknown]
         if (ranges := model.encoder.outcome_ranges).names:
             messages += ranges.check_row(np.array([cells[n] for n in ranges.names])).values()
-        self._warn(messages)
         at = pending.position
+        if time is not None and model.clock != "step" and model.encoder.time_of == "action":
+            now, gap = self._time_and_gap(time)
+            at = _Position(now, at.encoder | {_GAP: np.array([gap])}, at.predictor)
+        self._warn(messages)
         after = _Position(
             at.time,
             model.encoder.observe_step(at.encoder, index, cells),
@@ -188,6 +197,17 @@ class Student:
                 "whole, or start a new student and replay the decisions."
             ) from error
         return student
+
+    def _time_and_gap(self, time: Time | None) -> tuple[float, float]:
+        model, before = self._model, self._progress.position.time
+        now = float(self.steps) if model.clock == "step" else read_time(model, time)
+        if before is not None and now < before:
+            raise CellError(
+                f"time={time!r} is before this student's previous decision. "
+                "Report decisions in order, or start a new student.",
+                "time",
+            )
+        return now, 0.0 if before is None else now - before
 
     def _allowed(self, exclude: Iterable[str]) -> Array:
         actions = self._model.actions

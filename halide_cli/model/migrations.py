@@ -54,11 +54,20 @@ def _name_intercepts(model: Tree, arrays: Arrays) -> None:
         plus["switching"]["intercepts"] = plus["switching"].pop("leanings")
 
 
+def _keep_reading_of_time(model: Tree, arrays: Arrays) -> None:
+    """These models learned from each row's own gap, and from ties and repeats as they stood."""
+    model["encoder"]["time_of"] = "offer"
+    model["reading"] |= {"time_of": "offer", "checks": {"repeats": "keep"}}
+    if model["reading"].get("ties") == "auto":
+        model["reading"]["ties"] = "file_order"
+
+
 # For each format, the steps that lead to it from the one before, in order.
 STEPS: dict[int, list[Step]] = {
     2: [_add_cell_rules, _add_unrecorded_facts, _add_absent_members],
     3: [
         _name_intercepts,
+        _keep_reading_of_time,
     ],
 }
 FORMAT_VERSION = max(STEPS)

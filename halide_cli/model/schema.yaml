@@ -8,7 +8,7 @@ provenance: {method, settings, data, seed, dataset, simulated, data_hash, semest
   decisions, versions, sketch}
 cell_rules: {missing, decimal, date_order}
 encoder: {actions, numeric, categorical, categories, flagged, outcomes, tracker: tracker, mean,
-  scale, outcome_categories, bounds}
+  scale, outcome_categories, bounds, time_of}
 tracker: {n_actions, n_outcomes, signals, lags, decay, typical_gap}
 ranking: {mean, scale, pretest_cuts, posttest_cuts, quality_cut, marked}
 diagnostics: {notes, loops, chosen}

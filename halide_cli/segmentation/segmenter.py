@@ -40,7 +40,7 @@ class Frame:
 
     def switch_costs(self, data: Trajectories, reward_factors: Array | float) -> Array:
         """c_t of Eq. 2. [row]"""
-        costs = self.beta * reward_factors * time_decay(data.gaps, self.time_scale)
+        costs = self.beta * reward_factors * time_decay(data.hindsight_gaps, self.time_scale)
         return np.where(data.steps > 0, costs, 0.0)
 
 
@@ -114,7 +114,7 @@ def fit_frame(
             f"of {MAX_WINDOW_DIMENSION} dimensions. Lower method.omega or method.segment_dims."
         )
     stride = -(-data.n_rows // settings.max_rows)
-    gaps = data.gaps[data.gaps > 0]
+    gaps = data.hindsight_gaps[data.hindsight_gaps > 0]
     return Frame(
         projection=Projection.fit(data.states[::stride], size) if size else None,
         window=window,

@@ -208,7 +208,10 @@ def _describe(
         "categorical": [*served.categorical, *sorted(worded.intersection(served.outcomes))],
         "exclude": unread,
         "history": {"outcomes": [name for name in results if name not in unread]},
+        "features": [*served.numeric, *served.categorical],  # each was sent before the draw
+        "time_of": "offer",
         "ties": "file_order",
+        "checks": {"repeats": "keep", "order": "keep"},
         "decimal": "point",
         # A model would otherwise read this log as it read the raw export that it was trained on.
         **{"keep": None, "actions": None, "merge": [], "missing": []},

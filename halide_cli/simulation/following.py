@@ -53,8 +53,8 @@ class Following:
             self._memory = model.predictor.observe(self._memory, np.array(places)[cohort.previous])
             self._taken.append(np.array(cohort.actions, dtype=object)[cohort.previous])
         self._choices.append(cohort.choice())
-        if model.encoder.tracker is None:  # the row before gives the gap, and no other matters
-            self._choices, self._taken = self._choices[-2:], self._taken[-1:]
+        if model.encoder.tracker is None:  # two rows before give the gap, and no other matters
+            self._choices, self._taken = self._choices[-3:], self._taken[-2:]
 
         so_far = model.encode(self._log(cohort.n_students))
         now = so_far.starts + so_far.lengths - 1

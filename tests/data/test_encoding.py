@@ -44,7 +44,7 @@ def encoded(training, test=None, **history):
 def test_statistics_come_from_training_alone():
     training = make_log([3], features={"x": [1.0, np.nan, 3.0], "same": [5.0] * 3})
     test = make_log([4], features={"same": [5, 6, 7, np.nan], "x": [4.0, np.nan, 1e300, -np.inf]})
-    states = encoded(training, test)
+    states = encoded(training, test, enabled=False)
     assert list(states) == ["x", "same", "x is empty"]
     assert states["x"].tolist() == [2, 0, CLIP, -CLIP]
     assert states["same"].tolist() == [0] * 4
@@ -69,21 +69,31 @@ def test_one_wild_value_does_not_flatten_the_others():
 def test_new_categories_and_actions_are_neutral_and_reported():
     log = make_log([4, 2], "abab" + "za", {"kind": pd.Categorical([*"uvuv", "new", "v"])})
     training, test = log.select(np.array([0])), log.select(np.array([1]))
-    encoder = Encoder.fit(training, history_settings())
+    encoder = Encoder.fit(training, history_settings(enabled=False))
     assert encoder.feature_names == ["kind = u", "kind = v"]
     assert encoder.transform(test).states.tolist() == [[0, 0], [-1, 1]]
     assert encoder.transform(test).actions.tolist() == [UNKNOWN_ACTION, 0]
     category, action = (finding.message for finding in encoder.unseen(test))
-    assert "'kind'" in category and "'new'; 1 of 2 rows" in category and "'z'" in action
+    assert "'kind'" in category and "'new'" in category and "1 of 2 rows" in category
+    assert "'z'" in action and "new" not in encoder.unseen(test)[0].summary
     assert encoder.unseen(training) == []
 
 
-def test_history_turns_itself_on_without_features_or_with_outcomes():
+def test_a_category_of_a_few_people_is_never_known():
+    students = np.repeat(np.arange(20), 3)
+    features = {
+        "email": pd.Categorical([f"s{number}@uni.example" for number in students]),
+        "school": pd.Categorical(np.where(students < 4, "tiny", "large")),
+    }
+    encoder = Encoder.fit(make_log([3] * 20, features=features), history_settings(enabled=False))
+    assert encoder.feature_names == ["school = large"]
+
+
+def test_history_is_on_whatever_the_log_holds():
     features, outcomes = {"x": [1.0, 2.0]}, {"correct": [1, 0]}
     assert "last action = a" in encoded(make_log([2]))
+    assert "last action = a" in encoded(make_log([2], features=features))
     assert "mean correct" in encoded(make_log([2], features=features, outcomes=outcomes))
-    assert list(encoded(make_log([2], features=features))) == ["x"]
-    assert "last action = a" in encoded(make_log([2], features=features), enabled=True)
     with pytest.raises(InputError, match=r"dataset\.history\.enabled"):
         encoded(make_log([2]), enabled=False)
 
@@ -111,7 +121,7 @@ def test_history_features_of_one_student_worked_out_by_definition():
             "decisions since a": np.log1p(2),
             "decisions since b": 0,
             "share of switches so far": 1 / 3,
-            "gap before this decision": np.log1p(1),
+            "latest gap": np.log1p(1),
             "previous gap": np.log1p(3),
             "mean gap": np.log1p(1.5),
             "time since start": np.log1p(6),
@@ -137,7 +147,7 @@ def test_a_state_never_sees_its_action_its_outcome_or_anything_later(lengths, st
         actions=np.where(now, other.actions, log.actions),
         outcomes=log.outcomes.mask(now[:, None], other.outcomes),
         features=log.features.assign(x=np.where(later, 9.0, log.features["x"])),
-        times=log.times + 5 * later,
+        times=log.times + 5 * now,
     )
     assert encoded(training, log)[~later].equals(encoded(training, changed)[~later])
 
@@ -155,7 +165,8 @@ def test_a_batch_one_student_and_live_steps_give_the_same_states(lengths, seed):
     for row in range(log.n_rows):
         if log.steps[row] == 0:
             memory = encoder.start()
-        state, memory = encoder.encode_step(memory, log.features.iloc[row].to_dict(), log.gaps[row])
+        cells = log.features.iloc[row].to_dict()
+        state, memory = encoder.encode_step(memory, cells, batch.gaps[row])
         np.testing.assert_array_equal(state[0], batch.states[row])
         memory = encoder.observe_step(memory, batch.actions[row], log.outcomes.iloc[row].to_dict())
         assert all(np.isfinite(values).all() for values in memory.values())

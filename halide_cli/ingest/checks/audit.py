@@ -12,7 +12,6 @@ from halide_cli.data.log import Dataset, Log
 from halide_cli.data.quality import perfect_pretests, returns
 from halide_cli.ingest.checks.copies import warn_of_copies
 from halide_cli.ingest.checks.give_aways import numbers, warn_of_give_aways
-from halide_cli.ingest.checks.row_order import warn_of_row_order
 from halide_cli.ingest.formats.sheet import row_list
 from halide_cli.ingest.tables.grades import name_students
 from halide_cli.trajectories import Array
@@ -30,7 +29,6 @@ def audit(dataset: Dataset, place: str, rows: Array, findings: Findings, *, time
     copies = warn_of_copies(log, place, findings)
     warn_of_give_aways(log, place, copies, findings)
     _mistyped_actions(log, place, rows, findings)
-    warn_of_row_order(log, place, rows, findings, timed=timed)
     _shared_ids(log, place, findings)
     _student_constants(dataset, place, findings)
     twice = log.keys["student"].duplicated()

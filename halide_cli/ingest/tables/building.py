@@ -27,7 +27,7 @@ def build_log(
     """The sorted log, and each of its rows' number in the file. Empties `features` as it goes."""
     sheet, keys = decisions.table.sheet, decisions.table.keys
     propensities = read_propensities(decisions.table, reader)
-    order, starts = order_decisions(
+    order, starts, tied = order_decisions(
         decisions, semesters, features, outcomes, quality, reader.settings.ties, reader.findings
     )
     lengths = np.diff(starts, append=len(order))
@@ -38,6 +38,7 @@ def build_log(
     names = np.array([*decisions.actions.categories, NO_ACTION], dtype=object)
     log = Log(
         lengths=lengths,
+        tied=tied,
         keys=keys.iloc[order[starts]].astype("str").reset_index(drop=True),
         times=times,
         time_labels=labels,
