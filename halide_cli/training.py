@@ -61,6 +61,7 @@ def fit_model(
     # With one thread, sums keep their order, and a seed gives the same model on any worker count.
     with one_torch_thread(), threadpool_limits(1):
         encoder = Encoder.fit(log, history, reading["time_of"])
+        context = replace(context, history=encoder.tracker)
         ranking = Ranking.fit(training, quality, everyone)
         trajectories = replace(encoder.transform(log), groups=pd.factorize(log.units)[0])
         if getattr(method, "clip_states", False):

@@ -12,15 +12,13 @@ ridge: [5, 30, 150, 800]  # the additive policy's penalty; tried in turn while t
 slope_penalty: [null, 200, 20]  # penalty on a strategy's own feature weights; null gives it no weights
 weight_decay: 5000
 doubt: 0.03            # prior chance that a student is unlike those of training
-past:                  # summaries of the student's past; where they differ, the held-out students choose one
-  - {signals: [earlier, shares, counts, recent, runs, gaps], lags: 3, half_life: 3}
-  - {signals: [earlier, shares, counts, recent, runs, gaps], lags: 3, half_life: 3}
+past:                  # features of the student's past, added where the state does not hold them
+  signals: [earlier, shares, counts, recent, runs, gaps]  # families of features, as in `dataset.history.signals`
+  lags: 3              # how many earlier actions are features of their own
+  half_life: 3         # decisions after which an action counts half in the recent shares
 traces: [fading, waits, sequels, changes]  # more of the past, as in `lightgbm`
-quantiles: true        # scale the inputs of the additive policy and the networks by their quantiles
-pooling: logits        # what is averaged over the members: `logits` or `probabilities`
 trees:
-  library: lightgbm    # which grows the trees: `lightgbm` or `sklearn`
-  depth: 4             # levels of a tree; `sklearn` halves it where that predicts held-out students about as well
+  depth: 4             # levels of a tree, at most
   leaves: 8            # leaves of a tree, at most
   learning_rate: 0.1   # the share of each tree's step that is taken
   max_trees: 2000      # trees for each action and copy, at most

@@ -226,7 +226,7 @@ class Encoder:
         ]
         past = numbers[:, :0]
         if self.tracker:
-            past, memory = self.tracker.advance(memory, np.array([gap], dtype=float))
+            past, memory = self.tracker.advance(memory, numbers, np.array([gap], dtype=float))
         return self._states(numbers, codes, past).astype(np.float32), memory
 
     def observe_step(self, memory: Memory, action: int, outcomes: Mapping[str, Any]) -> Memory:

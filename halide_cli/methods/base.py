@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from halide_cli.cache import NO_CACHE, StageCache
+from halide_cli.data.history import Tracker
 from halide_cli.diagnostics import Diagnostics
 from halide_cli.errors import InputError
 from halide_cli.settings import Settings, build, read_preset
@@ -23,6 +24,7 @@ class FitContext:
     device: Device = "cpu"
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
     cache: StageCache = NO_CACHE  # of the stages that other jobs share
+    history: Tracker | None = None  # whose features the states end in
 
 
 @dataclass(frozen=True)

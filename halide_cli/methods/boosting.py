@@ -1,31 +1,32 @@
-"""Gradient-boosted trees on the state and the student's past actions."""
+"""One model of gradient-boosted trees on the state and the student's past actions."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated
 
-from halide_cli.methods.base import FitContext
-from halide_cli.methods.past_actions import Classifier, ClassifierPredictor
-from halide_cli.policies.trees import Trees, TreeSettings, fit_trees
+import numpy as np
+from pydantic import Field
+
+from halide_cli.data.history import TrackerSettings
+from halide_cli.methods.base import FitContext, Method
+from halide_cli.methods.extended_state import Inputs
+from halide_cli.methods.leafwise import TreesPredictor
+from halide_cli.policies.tree_training import TreeSettings, fit_trees
+from halide_cli.settings import Share
 from halide_cli.stats.splits import hold_out
-from halide_cli.trajectories import Array, Demonstrations, Predictor
+from halide_cli.trajectories import Demonstrations, Predictor
 
 
-@dataclass(frozen=True, eq=False)
-class BoostingPredictor(ClassifierPredictor):
-    kind: ClassVar[str] = "boosting"
-    trees: Trees
+@dataclass(frozen=True, kw_only=True)
+class Boosting(TreeSettings, Method):
+    past: TrackerSettings
+    holdout: Annotated[Share, Field(gt=0)]
 
-    def logits(self, inputs: Array) -> Array:
-        return self.trees.raw_scores(inputs)
-
-
-@dataclass(frozen=True)
-class Boosting(Classifier, TreeSettings):
     def fit(self, demonstrations: Demonstrations, context: FitContext) -> Predictor:
-        data = demonstrations.trajectories
-        tracker, inputs = self.design(data)
-        _, held_out = hold_out(data, self.holdout, context.rng)
-        trees, loop = fit_trees(inputs, data.actions, data.n_actions, held_out, self, context.rng)
-        context.diagnostics.loops["boosting"] = loop
+        data, rng = demonstrations.trajectories, context.rng
+        inputs, seen = Inputs.fit(data, context.history, self.past)
+        _, held_out = hold_out(data, self.holdout, rng)
+        trees, _, context.diagnostics.loops["boosting"] = fit_trees(
+            seen, data.actions, data.n_actions, held_out, self, rng, np.ones(data.n_rows)
+        )
         context.diagnostics.chosen["trees"] = len(trees.roots)
-        return BoostingPredictor(tracker, trees)
+        return TreesPredictor(inputs, [trees])

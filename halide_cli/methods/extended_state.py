@@ -1,67 +1,83 @@
-"""The state, extended by scaled features of the student's past."""
+"""The state, extended by those features of the student's past that it does not hold already."""
 
-from dataclasses import dataclass
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 
-from halide_cli.data.history import Tracker, TrackerSettings
-from halide_cli.data.traces import Trace, Traces
-from halide_cli.trajectories import Array, Memory, Trajectories, follow
+from halide_cli.data.history import Trace, Tracker, TrackerSettings
+from halide_cli.policies.network import log_softmax
+from halide_cli.trajectories import Array, Forecast, Memory, Predictor, Trajectories, follow
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The columns are the state, the tracker's features and the traces, in that order."""
+    """The columns are the state and then the tracker's features, which end in any `changes`."""
 
     tracker: Tracker
     mean: Array  # [feature of the past]
     scale: Array  # [feature of the past]
-    low: Array  # [input] no input is taken beyond its range in training
-    high: Array  # [input]
-    traces: Traces | None
+    bounds: Array | None = None  # [2, input] the least and the most that an input may be
 
     @classmethod
     def fit(
-        cls, past: TrackerSettings, kinds: tuple[Trace, ...], data: Trajectories
+        cls,
+        data: Trajectories,
+        history: Tracker | None,
+        past: TrackerSettings,
+        traces: tuple[Trace, ...] = (),
     ) -> tuple["Inputs", Array]:
-        """The rule, and the inputs [row, input] that it gives in training."""
-        tracker = Tracker.fit(past, data.n_actions, data.gaps)
-        traces = Traces.fit(kinds, data) if kinds else None
-        summaries = tracker.replay(data, data.actions, data.gaps)
-        if traces:
-            summaries = np.hstack([summaries, follow(traces, data)])
-        mean, scale = summaries.mean(axis=0), np.maximum(summaries.std(axis=0), 0.1)
-        low, high = (
-            np.append(end(data.states, axis=0), (end(summaries, axis=0) - mean) / scale)
-            for end in (np.min, np.max)
-        )
-        inputs = cls(tracker, mean, scale, low.astype(np.float32), high.astype(np.float32), traces)
-        return inputs, inputs._join(data.states, summaries)
+        """The rule, and the inputs [row, input] that it gives in training.
 
-    @property
-    def n_before_changes(self) -> int:
-        """How many columns come before the features' changes, which are last."""
-        changes = self.traces.n_features if self.traces and "changes" in self.traces.kinds else 0
-        return len(self.low) - changes
+        The states end in the features of `history`. They come standardised, and the added
+        features join them, so that one penalty suits all.
+        """
+        wanted = Tracker.fit(past, data.n_actions, data.gaps)
+        signals = [*wanted.signals, *(trace for trace in get_args(Trace) if trace in traces)]
+        tracker = replace(wanted, signals=signals).beyond(history, data.states.shape[1])
+        added = follow(tracker, data)
+        inputs = cls(tracker, added.mean(axis=0), np.maximum(added.std(axis=0), 0.1))
+        return inputs, inputs._join(data.states, added)
+
+    def held_within(self, seen: Array) -> "Inputs":
+        """Inputs that stay within the range of `seen` [row, input]."""
+        return replace(self, bounds=np.array([seen.min(axis=0), seen.max(axis=0)]))
 
     def start(self, n_students: int) -> Memory:
-        traces = self.traces.start(n_students) if self.traces else {}
-        return self.tracker.start(n_students) | traces
+        return self.tracker.start(n_students)
 
     def advance(self, memory: Memory, states: Array, gaps: Array) -> tuple[Array, Memory]:
         """The inputs [student, input] at a decision."""
-        summaries, memory = self.tracker.advance(memory, gaps)
-        if self.traces:
-            traces, memory = self.traces.advance(memory, states, gaps)
-            summaries = np.hstack([summaries, traces])
-        return self._join(states, summaries), memory
+        added, memory = self.tracker.advance(memory, states, gaps)
+        return self._join(states, added), memory
 
     def observe(self, memory: Memory, actions: Array) -> Memory:
-        memory = self.tracker.observe(memory, actions)
-        return self.traces.observe(memory, actions) if self.traces else memory
+        return self.tracker.observe(memory, actions)
 
-    def _join(self, states: Array, summaries: Array) -> Array:
-        """In one precision, or a value could change sides of a tree's split."""
-        scaled = (summaries - self.mean) / self.scale
+    def _join(self, states: Array, added: Array) -> Array:
+        """In one precision in training and in use, or a value could change sides of a split."""
+        scaled = (added - self.mean) / self.scale
         joined = np.concatenate([states, scaled], axis=1, dtype=np.float32)
-        return np.clip(joined, self.low, self.high, out=joined)
+        return joined if self.bounds is None else joined.clip(*self.bounds, out=joined)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassifierPredictor(Predictor):
+    """A predictor whose only memory is that of its inputs."""
+
+    inputs: Inputs
+
+    @abstractmethod
+    def logits(self, inputs: Array) -> Array:
+        """[row, input] -> [copy, row, action]. The copies' probabilities are averaged."""
+
+    def start(self, n_students: int) -> Memory:
+        return self.inputs.start(n_students)
+
+    def predict(self, memory: Memory, states: Array, gaps: Array) -> tuple[Forecast, Memory]:
+        inputs, memory = self.inputs.advance(memory, states, gaps)
+        return Forecast(np.exp(log_softmax(self.logits(inputs))).mean(axis=0)), memory
+
+    def observe(self, memory: Memory, actions: Array) -> Memory:
+        return self.inputs.observe(memory, actions)

@@ -8,7 +8,11 @@ import numpy as np
 from halide_cli.methods.base import FitContext, Method
 from halide_cli.policies.network import log_softmax
 from halide_cli.policies.recurrent import Recurrent
-from halide_cli.policies.recurrent_training import RecurrentSettings, fit_recurrent
+from halide_cli.policies.recurrent_training import (
+    RecurrentSettings,
+    fit_recurrent,
+    recurrent_tracker,
+)
 from halide_cli.policies.settings import Copies
 from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Array, Demonstrations, Forecast, Memory, Predictor
@@ -37,7 +41,8 @@ class Gru(Method, RecurrentSettings):
     def fit(self, demonstrations: Demonstrations, context: FitContext) -> Predictor:
         data = demonstrations.trajectories
         parts = Parts.deal(data, context.rng, self.copies)
+        tracker = recurrent_tracker(data, context.history)
         recurrent, _, context.diagnostics.loops["GRU"] = fit_recurrent(
-            data, np.ones(data.n_rows), parts, self, context.rng
+            data, tracker, np.ones(data.n_rows), parts, self, context.rng
         )
         return GruPredictor(recurrent)

@@ -7,12 +7,13 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from halide_cli.data.history import TrackerSettings
 from halide_cli.diagnostics import Loop
-from halide_cli.methods.base import FitContext
-from halide_cli.methods.past_actions import Classifier, ClassifierPredictor
+from halide_cli.methods.base import FitContext, Method
+from halide_cli.methods.extended_state import ClassifierPredictor, Inputs
 from halide_cli.policies.network import log_softmax
 from halide_cli.policies.regression import l2_penalty
-from halide_cli.settings import Count, Positive
+from halide_cli.settings import Count, Positive, Share
 from halide_cli.stats.splits import hold_out
 from halide_cli.trajectories import Array, Demonstrations, Predictor
 
@@ -24,26 +25,23 @@ _MANY_ROWS = 15_000
 @dataclass(frozen=True, eq=False)
 class LogisticPredictor(ClassifierPredictor):
     kind: ClassVar[str] = "logistic"
-    weights: Array  # [feature + history feature, action]
+    weights: Array  # [input, action]
     biases: Array  # [action]
 
     def logits(self, inputs: Array) -> Array:
-        return inputs @ self.weights + self.biases
+        return (inputs @ self.weights + self.biases)[None]
 
 
 @dataclass(frozen=True)
-class Logistic(Classifier):
+class Logistic(Method):
+    past: TrackerSettings
+    holdout: Annotated[Share, Field(gt=0)]
     C: Positive | Annotated[tuple[Positive, ...], Field(min_length=1)]
     max_iterations: Count
 
     def fit(self, demonstrations: Demonstrations, context: FitContext) -> Predictor:
         data = demonstrations.trajectories
-        tracker, inputs = self.design(data)
-        # The states come standardised. The history joins them, so that one penalty suits all.
-        past = inputs[:, data.states.shape[1] :]
-        mean, scale = past.mean(axis=0, dtype=float), np.maximum(past.std(axis=0, dtype=float), 0.1)
-        past[:] = (past - mean) / scale
-
+        extension, inputs = Inputs.fit(data, context.history, self.past)
         choices = self.C if isinstance(self.C, tuple) else (self.C,)
         best = choices[0]
         if len(choices) > 1:
@@ -62,10 +60,7 @@ class Logistic(Classifier):
         weights, biases, converged = self._solve(inputs, data.actions, data.n_actions, best)
         loss = _loss(inputs @ weights.astype(np.float32) + biases, data.actions)
         context.diagnostics.loops["logistic regression"] = Loop(converged, "log loss", [loss])
-
-        on_past = weights[data.states.shape[1] :]
-        on_past /= scale[:, None]
-        return LogisticPredictor(tracker, weights, biases - mean @ on_past)
+        return LogisticPredictor(extension, weights, biases)
 
     def _solve(
         self, inputs: Array, actions: Array, n_actions: int, inverse_penalty: float

@@ -6,9 +6,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from halide_cli.data.history import TrackerSettings
+from halide_cli.data.history import Trace, TrackerSettings
 from halide_cli.data.quality import decision_weights
-from halide_cli.data.traces import Trace
 from halide_cli.diagnostics import Diagnostics
 from halide_cli.methods.base import FitContext, Method
 from halide_cli.methods.extended_state import Inputs
@@ -21,7 +20,7 @@ from halide_cli.methods.sizing import (
     start_segmentation,
 )
 from halide_cli.policies.additive import Additive, AdditiveLearner
-from halide_cli.policies.committee import MEMBERS, CommitteeSettings, fit_committee, smoothed
+from halide_cli.policies.ensemble import MEMBERS, EnsembleSettings, fit_ensemble
 from halide_cli.policies.network import log_softmax
 from halide_cli.policies.quantiles import Quantiles
 from halide_cli.policies.switching import (
@@ -31,6 +30,7 @@ from halide_cli.policies.switching import (
     SwitchingPrior,
     fit_switching,
 )
+from halide_cli.policies.tree_training import load_lightgbm
 from halide_cli.segmentation.segmenter import Segmenter
 from halide_cli.segmentation.ticc import SegmentDims, TiccSettings
 from halide_cli.settings import NonNegative, Positive, Share
@@ -41,7 +41,6 @@ from halide_cli.trajectories import (
     Predictor,
     Sequences,
     Trajectories,
-    follow,
 )
 
 _VALIDATION_ROWS = 3000  # with this many scored, further parts would not change a choice
@@ -60,46 +59,48 @@ class _Trial:
 
 
 @dataclass(frozen=True, kw_only=True)
-class HalidePlus(Method, CommitteeSettings):
+class HalidePlus(Method, EnsembleSettings):
     n_states: Annotated[Size, Field(alias="Q")]
     window: Annotated[Size, Field(alias="omega")]
     segment_dims: SegmentDims
     ticc: TiccSettings
     n_strategies: Annotated[Size, Field(alias="O")]
     alpha: Annotated[tuple[NonNegative, ...], *_OneOrMore]
-    past: Annotated[tuple[TrackerSettings, ...], *_OneOrMore]
+    past: TrackerSettings
+    traces: tuple[Trace, ...]
     ridge: Annotated[tuple[Positive, ...], *_OneOrMore]
     slope_penalty: Annotated[tuple[Positive | None, ...], *_OneOrMore]
-    doubt: Share
-    traces: tuple[Trace, ...] = ()
-    quantiles: bool = False
+    contamination: Annotated[Share, Field(alias="doubt")]
 
     def fit(self, demonstrations: Demonstrations, context: FitContext) -> Predictor:
         data, diagnostics, cache = demonstrations.trajectories, context.diagnostics, context.cache
         shared_rng, ticc_rng, strategy_rng = context.rng.spawn(3)
 
-        # The shared policy. Its cheapest member settles the history, the ridge and alpha.
+        load_lightgbm()  # so that a lack of OpenMP stops the fit before any work
+
+        # The shared policy. Its cheapest member settles the ridge and alpha.
+        inputs, seen = Inputs.fit(data, context.history, self.past, self.traces)
+        smooth = seen[:, : seen.shape[1] - inputs.tracker.n_changes]  # only trees gain from those
         parts = Parts.deal(data, shared_rng)
-        choices = self.past, self.traces, self.quantiles, self.ridge, self.alpha
-        inputs, quantiles, best = cache.run(_choose_additive, demonstrations, parts, *choices)
+        choices = self.ridge, self.alpha
+        quantiles, best = cache.run(_choose_additive, demonstrations, smooth, parts, *choices)
         weights = _unit_weights(demonstrations.quality, best.alpha)
-        committee, held_out = cache.run(
-            fit_committee,
+        ensemble, held_out = cache.run(
+            fit_ensemble,
             data,
-            follow(inputs, data),
+            context.history,
+            seen,
             weights,
             best.additive,
             quantiles,
             parts,
-            CommitteeSettings.within(self),
+            EnsembleSettings.within(self),
             shared_rng,
             context.device,
             diagnostics,
         )
         diagnostics.chosen |= {"alpha": best.alpha, "ridge": best.ridge}
-        signals = ", ".join([*inputs.tracker.signals, *self.traces])
-        diagnostics.note(f"The student's past enters as: {signals}.")
-        for member, share in zip(MEMBERS, committee.shares, strict=False):
+        for member, share in zip(MEMBERS, ensemble.shares, strict=False):
             diagnostics.chosen[f"share of {member}"] = round(float(share), 2)
 
         # High-level states, by MT-TICC.
@@ -112,7 +113,9 @@ class HalidePlus(Method, CommitteeSettings):
         steps = _training_steps(segmenter, data, held_out)
         per_student = np.add.reduceat(weights, data.starts) / data.lengths
         switching = self._fit_strategies(steps, data, per_student, strategy_rng, diagnostics)
-        return PlusPredictor(inputs, committee, segmenter, switching, self.doubt)
+        return PlusPredictor(
+            inputs.held_within(seen), ensemble, segmenter, switching, self.contamination
+        )
 
     def _fit_strategies(
         self,
@@ -155,7 +158,9 @@ class HalidePlus(Method, CommitteeSettings):
         if penalty:
             diagnostics.chosen["slope_penalty"] = penalty
         else:
-            diagnostics.note("The strategies have no slopes: they differ in leaning and sharpness.")
+            diagnostics.note(
+                "The strategies have no slopes: they differ in intercept and sharpness."
+            )
         seen, prior, start = setup(count, penalty)
         everyone = likelihood(seen, np.arange(len(data.lengths)))
         switching, diagnostics.loops["strategies"] = fit_switching(everyone, prior, start)
@@ -171,41 +176,32 @@ class HalidePlus(Method, CommitteeSettings):
 
 def _choose_additive(
     shown: Demonstrations,
+    smooth: Array,
     parts: Parts,
-    pasts: tuple[TrackerSettings, ...],
-    traces: tuple[Trace, ...],
-    by_quantiles: bool,
     ridges: tuple[float, ...],
     alphas: tuple[float, ...],
-) -> tuple[Inputs, Quantiles | None, _Trial]:
+) -> tuple[Quantiles, _Trial]:
     """One setting at a time, by the unweighted log loss of held-out students."""
-    data = shown.trajectories
-    margin = _margin(data.n_rows)
+    data, quantiles = shown.trajectories, Quantiles.fit(smooth)
+    learner = AdditiveLearner(quantiles.of(smooth), data.actions, data.n_actions)
 
-    def attempt(learner: AdditiveLearner, ridge: float, alpha: float) -> _Trial:
+    def attempt(ridge: float, alpha: float) -> _Trial:
         weights = parts.training_weights(_unit_weights(shown.quality, alpha))
         additive = learner.fit(weights, ridge)
         held_out = log_softmax(parts.held_out(learner.logits(additive)).astype(float))
         loss = -held_out[np.arange(data.n_rows), data.actions].mean()
         return _Trial(loss, additive, ridge, alpha)
 
-    def with_history(past: TrackerSettings) -> tuple[Inputs, Quantiles | None, _Trial]:
-        inputs, seen = Inputs.fit(past, traces, data)
-        width = inputs.n_before_changes  # only the trees gain from those
-        quantiles = Quantiles.fit(seen[:, :width]) if by_quantiles else None
-        learner = AdditiveLearner(smoothed(seen, width, quantiles), data.actions, data.n_actions)
-        best = attempt(learner, ridges[0], alphas[0])
-        for ridge in ridges[1:]:
-            if (trial := attempt(learner, ridge, best.alpha)).loss >= best.loss:
-                break
-            best = trial
-        for alpha in alphas[1:]:
-            if (trial := attempt(learner, best.ridge, alpha)).loss > best.loss - margin:
-                break
-            best = trial
-        return inputs, quantiles, best
-
-    return min(map(with_history, dict.fromkeys(pasts)), key=lambda found: found[-1].loss)
+    best = attempt(ridges[0], alphas[0])
+    for ridge in ridges[1:]:
+        if (trial := attempt(ridge, best.alpha)).loss >= best.loss:
+            break
+        best = trial
+    for alpha in alphas[1:]:
+        if (trial := attempt(best.ridge, alpha)).loss > best.loss - _margin(data.n_rows):
+            break
+        best = trial
+    return quantiles, best
 
 
 def _margin(n_rows: int) -> float:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from halide_cli.methods.extended_state import Inputs
-from halide_cli.policies.committee import Committee
+from halide_cli.policies.ensemble import Ensemble
 from halide_cli.policies.mixture import Segments, likelihoods_of, responsibilities
 from halide_cli.policies.switching import Steps, Switching
 from halide_cli.segmentation.segmenter import Segmenter
@@ -45,19 +45,20 @@ def steps_of(
 class PlusPredictor(Predictor):
     kind: ClassVar[str] = "plus"
     inputs: Inputs
-    committee: Committee
+    ensemble: Ensemble
     segmenter: Segmenter
     switching: Switching
-    doubt: float  # the prior chance that a student is unlike those of training
+    contamination: float  # the prior chance that a student is unlike those of training
 
     @property
     def _prior_trust(self) -> Array:
-        return np.array([1 - self.doubt] + [self.doubt / _FALLBACKS] * _FALLBACKS)
+        return np.array([1 - self.contamination] + [self.contamination / _FALLBACKS] * _FALLBACKS)
 
     def start(self, n_students: int) -> Memory:
-        recurrent = self.committee.recurrent
+        recurrent = self.ensemble.recurrent
         return {
             **self.inputs.start(n_students),
+            "past_counts": np.zeros((n_students, self.inputs.tracker.n_actions)),  # for habits
             **(recurrent.start(n_students) if recurrent else {}),
             **self.segmenter.start(n_students),
             "strategy_belief": np.zeros((n_students, len(self.switching.sharpness))),
@@ -67,7 +68,7 @@ class PlusPredictor(Predictor):
     def predict(self, memory: Memory, states: Array, gaps: Array) -> tuple[Forecast, Memory]:
         first = memory["past_steps"][:, 0] == 0
         inputs, memory = self.inputs.advance(memory, states, gaps)
-        recurrent = self.committee.recurrent
+        recurrent = self.ensemble.recurrent
         logits, memory = recurrent.advance(memory, states, gaps) if recurrent else (None, memory)
         shared, additive, features = self._shared(inputs, logits)
         filtered, continuing = self.segmenter.advance(memory, states, gaps)
@@ -82,8 +83,8 @@ class PlusPredictor(Predictor):
 
         # The hierarchy, then its fallbacks: two softened policies, and the student's own habits.
         habits = memory["past_counts"] + 1
-        if (traces := self.inputs.traces) and "sequels" in traces.kinds:
-            habits = traces.sequels(memory) + _HABIT_ROWS * habits / habits.sum(1, keepdims=True)
+        if "sequels" in (tracker := self.inputs.tracker).signals:
+            habits = tracker.sequels(memory) + _HABIT_ROWS * habits / habits.sum(1, keepdims=True)
         advice = np.stack([mixed, np.sqrt(mixed), np.sqrt(additive), habits], axis=1)
         advice /= advice.sum(axis=2, keepdims=True)
         probabilities = np.einsum("sk,ska->sa", memory["trust"], advice)
@@ -96,7 +97,7 @@ class PlusPredictor(Predictor):
             posterior = memory[name] * likelihoods_of(memory.pop(evidence), actions)
             memory[name] = posterior / posterior.sum(axis=1, keepdims=True)
         memory["trust"] += _FORGETTING * (self._prior_trust - memory["trust"])
-        if recurrent := self.committee.recurrent:
+        if recurrent := self.ensemble.recurrent:
             memory = recurrent.observe(memory, actions)
         return self.inputs.observe(memory, actions)
 
@@ -113,7 +114,7 @@ class PlusPredictor(Predictor):
         return policies[np.arange(trajectories.n_rows), shares.argmax(axis=1)[segments.owners]]
 
     def strategy_policies(self, trajectories: Trajectories) -> Array:
-        recurrent = self.committee.recurrent
+        recurrent = self.ensemble.recurrent
         logits = follow(recurrent, trajectories) if recurrent else None
         shared, _, features = self._shared(follow(self.inputs, trajectories), logits)
         return self._policies(shared, features)
@@ -124,7 +125,7 @@ class PlusPredictor(Predictor):
     def _shared(self, inputs: Array, by_recurrent: Array | None) -> tuple[Array, Array, Array]:
         """The shared and the additive policy [row, action], and the features with slopes."""
         inputs = inputs.astype(float)
-        shared, additive = self.committee.policies(inputs, by_recurrent)
+        shared, additive = self.ensemble.policies(inputs, by_recurrent)
         return shared, additive, inputs[:, : self.switching.slopes.shape[2]]
 
     def _policies(self, shared: Array, features: Array) -> Array:

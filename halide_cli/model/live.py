@@ -15,6 +15,7 @@ from halide_cli.data.log import Finding
 from halide_cli.errors import InputError
 from halide_cli.model.call import CellError, read_action, read_features, read_outcomes, read_time
 from halide_cli.model.fitted import Model
+from halide_cli.model.migrations import migrate_memory
 from halide_cli.trajectories import UNKNOWN_ACTION, Array, Memory
 
 FORMAT_VERSION = 1
@@ -246,12 +247,17 @@ def _read_progress(document: dict[str, Any], model: Model) -> _Progress:
     # Hashed after parsing, as a database or a browser may respell 1.0 as 1 and reorder keys.
     if _checksum(progress) != document["checksum"]:
         raise ValueError("the checksum differs")
+    for position in _positions(progress):
+        migrate_memory(position.predictor)
     return progress
 
 
+def _positions(progress: _Progress) -> list[_Position]:
+    return [progress.position, *([progress.pending.position] if progress.pending else [])]
+
+
 def _checksum(progress: _Progress) -> str:
-    pending = progress.pending
-    positions = [progress.position, *([pending.position] if pending else [])]
+    positions = _positions(progress)
     arrays = {
         f"{index} {part} {name}": values + 0  # -0.0 may come back as 0
         for index, position in enumerate(positions)

@@ -1,16 +1,19 @@
 """Models of earlier formats, brought to the current one by a list of small steps.
 
-A step edits the stored tree (see schema.yaml), and may add arrays. It keeps the model's answers,
-its `id` and the keys of its memory, since live students' saved states refer to the last two.
+A step edits the stored tree (see schema.yaml), and may add arrays. It keeps the model's answers and
+its `id`, which live students' saved states refer to. A key of their memory that changes goes into
+`migrate_memory`.
 """
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any
 
+import numpy as np
+
 from halide_cli.codec import flatten
 from halide_cli.data.cells import CellRules
-from halide_cli.trajectories import Array
+from halide_cli.trajectories import Array, Memory
 
 Tree = dict[str, Any]
 Arrays = dict[str, Array]  # by the name in a reference, {"$array": name}
@@ -62,12 +65,73 @@ def _keep_reading_of_time(model: Tree, arrays: Arrays) -> None:
         model["reading"]["ties"] = "file_order"
 
 
+def _widen_trackers(model: Tree, arrays: Arrays) -> None:
+    owners = [model["encoder"], *predictors(model, "logistic", "boosting")]
+    for owner in owners + [each["inputs"] for each in predictors(model, "lightgbm", "plus")]:
+        if owner["tracker"]:
+            owner["tracker"] |= {"first_lag": 1, "n_features": 0}
+
+
+def _merge_traces_into_trackers(model: Tree, arrays: Arrays) -> None:
+    for predictor in predictors(model, "lightgbm", "plus"):
+        inputs = predictor["inputs"]
+        if traces := inputs.pop("traces"):
+            kinds = [kind.replace("changes", "changes_after_known") for kind in traces["kinds"]]
+            inputs["tracker"]["signals"] += kinds
+            inputs["tracker"]["n_features"] = traces["n_features"]
+        ends = [arrays[inputs.pop(end)["$array"]] for end in ("low", "high")]
+        inputs["bounds"] = flatten(np.array(ends), arrays)
+
+
+def _give_classifiers_inputs(model: Tree, arrays: Arrays) -> None:
+    for predictor in predictors(model, "logistic", "boosting"):
+        unscaled = flatten({"mean": np.zeros(1), "scale": np.ones(1), "bounds": None}, arrays)
+        predictor["inputs"] = {"tracker": predictor.pop("tracker"), **unscaled}
+        if predictor["$kind"] == "boosting":
+            predictor |= {"$kind": "lightgbm", "trees": [predictor["trees"]]}
+
+
+def _rename_parts_of_plus(model: Tree, arrays: Arrays) -> None:
+    for plus in predictors(model, "plus"):
+        plus["ensemble"], plus["contamination"] = plus.pop("committee"), plus.pop("doubt")
+
+
+def _give_ensembles_quantiles(model: Tree, arrays: Arrays) -> None:
+    """Where there were none, a map that leaves every input within its bounds as it is."""
+    for plus in predictors(model, "plus"):
+        if (ensemble := plus["ensemble"])["quantiles"] is None:
+            width = arrays[ensemble["networks"]["weights"][0]["$array"]].shape[1]
+            ends = arrays[plus["inputs"]["bounds"]["$array"]][:, :width].astype(float)
+            ensemble["quantiles"] = flatten({"knots": ends, "scores": ends}, arrays)
+
+
+def _give_grus_trackers(model: Tree, arrays: Arrays) -> None:
+    owners = [*predictors(model, "gru"), *(plus["ensemble"] for plus in predictors(model, "plus"))]
+    for recurrent in filter(None, (owner["recurrent"] for owner in owners)):
+        recurrent["tracker"] = {
+            "n_actions": arrays[recurrent["grus"]["output"]["$array"]].shape[2],
+            "n_outcomes": 0,
+            "signals": ["earlier", "gap", "changes"],
+            "lags": 1,
+            "decay": 1.0,
+            "typical_gap": recurrent.pop("typical_gap"),
+            "first_lag": 1,
+            "n_features": recurrent.pop("n_changes"),
+        }
+
+
 # For each format, the steps that lead to it from the one before, in order.
 STEPS: dict[int, list[Step]] = {
     2: [_add_cell_rules, _add_unrecorded_facts, _add_absent_members],
     3: [
         _name_intercepts,
         _keep_reading_of_time,
+        _widen_trackers,
+        _merge_traces_into_trackers,
+        _give_classifiers_inputs,
+        _rename_parts_of_plus,
+        _give_ensembles_quantiles,
+        _give_grus_trackers,
     ],
 }
 FORMAT_VERSION = max(STEPS)
@@ -82,3 +146,11 @@ def migrated(document: Tree, arrays: Arrays) -> tuple[Tree, Arrays]:
         for step in STEPS[version]:
             step(model, arrays)
     return document | {"format_version": FORMAT_VERSION, "model": model}, arrays
+
+
+def migrate_memory(memory: Memory) -> None:
+    """Bring what a predictor remembered of a live student to today's keys, in place."""
+    if {"gru_last", "gru_begun", "gru_state"} <= memory.keys():
+        memory["gru_past_actions"] = memory.pop("gru_last")[:, None]
+        memory["gru_past_steps"] = memory.pop("gru_begun").astype(float)  # read only as 0 or more
+        memory["gru_trace_changes"] = memory.pop("gru_state")

@@ -9,7 +9,7 @@ provenance: {method, settings, data, seed, dataset, simulated, data_hash, semest
 cell_rules: {missing, decimal, date_order}
 encoder: {actions, numeric, categorical, categories, flagged, outcomes, tracker: tracker, mean,
   scale, outcome_categories, bounds, time_of}
-tracker: {n_actions, n_outcomes, signals, lags, decay, typical_gap}
+tracker: {n_actions, n_outcomes, signals, lags, decay, typical_gap, first_lag, n_features}
 ranking: {mean, scale, pretest_cuts, posttest_cuts, quality_cut, marked}
 diagnostics: {notes, loops, chosen}
 training_summary: {weights, gains: gains}
@@ -20,7 +20,6 @@ subtasks: {projection: projection, clusters: gaussians, weights}
 projection: {mean, axes}
 gaussians: {means, precisions}
 networks: {weights, biases}
-predictor boosting: {tracker: tracker, trees: trees}
 trees: {baseline, scored, roots, features, thresholds, left, values, depth}
 predictor flat: {networks: networks}
 predictor hierarchy: {mixture: mixture, segmenter: segmenter, regulator: regulator, per_state,
@@ -31,15 +30,14 @@ mixture: {networks: networks, priors, strategy_given_state}
 segmenter: {frame: frame, gaussians: gaussians, mean_reward_factor}
 frame: {projection: projection, window, beta, time_scale}
 regulator: {rewards, log_policies, shares, transitions, sigma}
-predictor logistic: {tracker: tracker, weights, biases}
+predictor logistic: {inputs: inputs, weights, biases}
 predictor mil: {network: networks, n_intentions, persistence}
-predictor plus: {inputs: inputs, committee: committee, segmenter: segmenter, switching: switching,
-  doubt}
-inputs: {tracker: tracker, mean, scale, low, high, traces: traces}
-traces: {kinds, n_actions, n_features, typical_gap}
-committee: {additive: additive, networks: networks, trees: trees, shares,
+predictor plus: {inputs: inputs, ensemble: ensemble, segmenter: segmenter, switching: switching,
+  contamination}
+inputs: {tracker: tracker, mean, scale, bounds}
+ensemble: {additive: additive, networks: networks, trees: trees, shares,
   recurrent: recurrent, quantiles: quantiles, pooling}
-recurrent: {grus: grus, quantiles: quantiles, typical_gap, n_changes}
+recurrent: {grus: grus, tracker: tracker, quantiles: quantiles}
 grus: {reading, bias, looping, output}
 quantiles: {knots, scores}
 additive: {bends: bends, weights}

@@ -1,4 +1,4 @@
-"""One policy from several: a weighted mean of their probabilities, or a weighted sum of logits."""
+"""One policy from several, by logarithmic pooling: a weighted sum of their log-probabilities."""
 
 from typing import Literal
 
@@ -8,33 +8,28 @@ from scipy.optimize import minimize
 from halide_cli.policies.network import log_softmax
 from halide_cli.trajectories import Array
 
-Pooling = Literal["logits", "probabilities"]
+Pooling = Literal["logits", "probabilities"]  # the second in models of formats 1 and 2
 
-_PSEUDO_ROWS = 3.0  # that each member is credited with, which keeps every share above 0
 _PRECISION = 60.0  # of a Gaussian prior on the shares of logits, centred on equal ones
 
 
-def pooled(members: Array, shares: Array, pooling: Pooling) -> Array:
-    """Probabilities [row, action] from log-probabilities [member, row, action]."""
+def pooled(members: Array, shares: Array, pooling: Pooling = "logits") -> Array:
+    """Probabilities [row, action] from log-probabilities [member, row, action].
+
+    >>> pooled(np.log([[[0.5, 0.5]], [[0.9, 0.1]]]), shares=np.array([0.5, 0.5]))
+    array([[0.75, 0.25]])
+    """
     if pooling == "logits":
         return np.exp(log_softmax(np.tensordot(shares, members, 1)))
     return np.tensordot(shares, np.exp(members), 1)
 
 
-def shares_of(members: Array, actions: Array, weights: Array, pooling: Pooling) -> Array:
-    """The shares [member] under which the weighted actions [row] are likeliest."""
+def shares_of(members: Array, actions: Array, weights: Array) -> Array:
+    """The shares [member] of the logits under which the weighted actions [row] are likeliest.
+
+    They need not sum to 1, so they also set the temperature.
+    """
     taken = members[:, np.arange(len(actions)), actions]
-    if pooling == "logits":
-        return _shares_of_logits(members, taken, weights)
-    shares, likelihoods = np.full(len(members), 1 / len(members)), np.exp(taken)
-    for _ in range(200):  # EM
-        credit = shares * (likelihoods @ (weights / (shares @ likelihoods + 1e-300)))
-        shares = (credit + _PSEUDO_ROWS) / (credit + _PSEUDO_ROWS).sum()
-    return shares
-
-
-def _shares_of_logits(members: Array, taken: Array, weights: Array) -> Array:
-    """They need not sum to 1, so they also set the temperature."""
     equal, observed = np.full(len(members), 1 / len(members)), taken @ weights
 
     def loss(shares: Array) -> tuple[float, Array]:

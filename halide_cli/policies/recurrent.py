@@ -12,9 +12,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from halide_cli.data.history import Tracker
 from halide_cli.policies.network import log_softmax
 from halide_cli.policies.quantiles import Quantiles
-from halide_cli.trajectories import UNKNOWN_ACTION, Array, Memory
+from halide_cli.trajectories import Array, Memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,51 +112,41 @@ class Grus:
         return new + update * change, reset, update, new, recalled, change
 
 
-def recurrent_inputs(
-    states: Array, previous: Array, waits: Array, n_actions: int, changes: Array
-) -> Array:
-    """[row, input]: the state, the previous action, the typical gaps since it, and `changes`."""
-    last, waited = previous[:, None] == np.arange(n_actions), np.log1p(waits)[:, None]
-    return np.concatenate([states, last, waited, changes], axis=1, dtype=states.dtype)
-
-
 @dataclass(frozen=True, eq=False)
 class Recurrent:
-    """GRUs that follow many students together. Their memory's keys start with `gru_`."""
+    """GRUs that follow many students together, reading the state and their tracker's features.
+
+    Their memory's keys start with `gru_`, so that another Tracker can share the Memory.
+    """
 
     grus: Grus
+    tracker: Tracker
     quantiles: Quantiles  # of the inputs in training
-    typical_gap: float
-    n_changes: int  # how many features' changes they read: all or none
 
     def start(self, n_students: int) -> Memory:
-        return {
-            "gru_summary": np.zeros((n_students, len(self.grus.looping), self.grus.n_units)),
-            "gru_last": np.full(n_students, UNKNOWN_ACTION),
-            "gru_state": np.zeros((n_students, self.n_changes)),
-            "gru_begun": np.zeros((n_students, 1), dtype=bool),
-        }
+        summary = np.zeros((n_students, len(self.grus.looping), self.grus.n_units))
+        return _marked(self.tracker.start(n_students) | {"summary": summary})
 
     def advance(self, memory: Memory, states: Array, gaps: Array) -> tuple[Array, Memory]:
         """The copies' mean logits [student, action] at a decision."""
-        waits, n_actions = gaps / self.typical_gap, self.grus.output.shape[2]
-        changing = states[:, : self.n_changes]
-        changes = (changing - memory["gru_state"].astype(states.dtype)) * memory["gru_begun"]
-        last = memory["gru_last"]
-        inputs = recurrent_inputs(states.astype(float), last, waits, n_actions, changes)
-        before = memory["gru_summary"].swapaxes(0, 1)
-        logits, summary = self.grus.step(before, self.quantiles.of(inputs))
-        return logits.mean(axis=0), memory | {
-            "gru_summary": summary.swapaxes(0, 1),
-            "gru_state": changing.astype(float),
-            "gru_begun": np.ones_like(memory["gru_begun"]),
-        }
+        past, own = self.tracker.advance(_own(memory), states, gaps)
+        inputs = self.quantiles.of(np.concatenate([states, past], axis=1))
+        logits, summary = self.grus.step(own["summary"].swapaxes(0, 1), inputs)
+        return logits.mean(axis=0), memory | _marked(own | {"summary": summary.swapaxes(0, 1)})
 
     def observe(self, memory: Memory, actions: Array) -> Memory:
-        return memory | {"gru_last": actions.copy()}
+        return memory | _marked(self.tracker.observe(_own(memory), actions))
 
     def joined_by(self, plain: "Recurrent") -> "Recurrent":
         """These copies and those of `plain`, which read the same inputs without the changes."""
-        blind = np.pad(plain.grus.reading, [(0, 0), (0, self.n_changes), (0, 0)])
+        blind = np.pad(plain.grus.reading, [(0, 0), (0, self.tracker.n_changes), (0, 0)])
         both = vars(self.grus).values(), vars(replace(plain.grus, reading=blind)).values()
         return replace(self, grus=Grus(*map(np.concatenate, zip(*both, strict=True))))
+
+
+def _own(memory: Memory) -> Memory:
+    return {key.removeprefix("gru_"): memory[key] for key in memory if key.startswith("gru_")}
+
+
+def _marked(own: Memory) -> Memory:
+    return {f"gru_{key}": values for key, values in own.items()}

@@ -8,14 +8,14 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from halide_cli.data.history import unit_of_time
+from halide_cli.data.history import Tracker, unit_of_time
 from halide_cli.diagnostics import Loop
 from halide_cli.policies.network import log_softmax
 from halide_cli.policies.quantiles import Quantiles
-from halide_cli.policies.recurrent import Grus, Recurrent, recurrent_inputs
+from halide_cli.policies.recurrent import Grus, Recurrent
 from halide_cli.settings import Count, NonNegative, Positive, Settings, Share
 from halide_cli.stats.splits import Parts
-from halide_cli.trajectories import UNKNOWN_ACTION, Array, Sequences, Trajectories
+from halide_cli.trajectories import Array, Sequences, Trajectories, follow
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.99, 1e-8
 _PROGRESS = 5e-4  # a smaller fall in held-out log loss is no reason to go on
@@ -33,24 +33,25 @@ class RecurrentSettings(Settings):
     patience: Count
 
 
+def recurrent_tracker(
+    data: Trajectories, history: Tracker | None, *, changes: bool = False
+) -> Tracker:
+    """A GRU makes its own summary of the past, so it is told the latest step alone."""
+    signals = ["earlier", "gap", "changes"] if changes else ["earlier", "gap"]
+    wanted = Tracker(data.n_actions, 0, signals, 1, 1.0, unit_of_time(data.gaps))
+    return wanted.beyond(history, data.states.shape[1])
+
+
 def fit_recurrent(
     data: Trajectories,
+    tracker: Tracker,
     weights: Array,
     parts: Parts,
     settings: RecurrentSettings,
     rng: np.random.Generator,
-    *,
-    changes: bool = False,
 ) -> tuple[Recurrent, Array, Loop]:
-    """The copies, and each row's log-probabilities [row, action] under the one that held it out.
-
-    With `changes`, they also read each feature less its value at the previous decision.
-    """
-    changing = data.states if changes else data.states[:, :0]
-    moved = (changing - np.roll(changing, 1, axis=0)) * (data.steps > 0)[:, None]
-    unit = unit_of_time(data.gaps)
-    previous = np.where(data.steps > 0, np.roll(data.actions, 1), UNKNOWN_ACTION)
-    inputs = recurrent_inputs(data.states, previous, data.gaps / unit, data.n_actions, moved)
+    """The copies, and each row's log-probabilities [row, action] under the one that held it out."""
+    inputs = np.concatenate([data.states, follow(tracker, data)], axis=1, dtype=np.float32)
     quantiles = Quantiles.fit(inputs)
     inputs = quantiles.of(inputs)
     targets = np.eye(data.n_actions, dtype=np.float32)[data.actions]
@@ -80,7 +81,7 @@ def fit_recurrent(
         stale = 0 if losses.sum() < trace[-1] - _PROGRESS else stale + 1
         trace.append(float(losses.sum()))
     loop = Loop(stale >= settings.patience, "held-out log loss", trace[1:])
-    return Recurrent(best, quantiles, unit, moved.shape[1]), held_out, loop
+    return Recurrent(best, tracker, quantiles), held_out, loop
 
 
 def _each(grus: Grus, function: Callable[[Array], Array]) -> Grus:

@@ -2,21 +2,23 @@
 
 import sys
 from dataclasses import replace
+from typing import get_args
 
 import lightgbm
 import numpy as np
 import pytest
 import torch
-from scipy.stats import norm
+from scipy.stats import norm, zscore
 
-from halide_cli.data.traces import Traces
+from halide_cli.data.history import Signal, Tracker, TrackerSettings, unit_of_time
 from halide_cli.errors import InputError
 from halide_cli.methods.base import load_method
-from halide_cli.policies.leafwise import fit_leafwise
+from halide_cli.methods.extended_state import Inputs
 from halide_cli.policies.network import log_softmax
 from halide_cli.policies.quantiles import Quantiles
 from halide_cli.policies.recurrent import Grus
-from halide_cli.policies.recurrent_training import fit_recurrent
+from halide_cli.policies.recurrent_training import fit_recurrent, recurrent_tracker
+from halide_cli.policies.tree_training import fit_trees
 from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Trajectories, follow, replay
 from scripts.simulators import planted
@@ -60,9 +62,10 @@ def test_the_grus_gradient_equals_autograd_through_torchs_own_cell(seed):
 
 def test_grus_with_and_without_changes_predict_together_as_they_do_apart():
     data, rng = ragged(0, [1, 9, 30, 4]), np.random.default_rng(0)
-    shown = data, np.ones(data.n_rows), Parts.deal(data, rng, 2)
+    shown = np.ones(data.n_rows), Parts.deal(data, rng, 2)
     settings = load_method("gru", {"max_updates": 8})
-    plain, wide = (fit_recurrent(*shown, settings, rng, changes=each)[0] for each in (False, True))
+    trackers = (recurrent_tracker(data, None, changes=each) for each in (False, True))
+    plain, wide = (fit_recurrent(data, tracker, *shown, settings, rng)[0] for tracker in trackers)
     apart = (follow(plain, data) + follow(wide, data)) / 2
     np.testing.assert_allclose(follow(wide.joined_by(plain), data), apart, atol=1e-6)
 
@@ -73,9 +76,8 @@ def test_a_held_out_row_is_scored_as_a_live_one_by_a_copy_that_never_trained_on_
     parts, settings = Parts.deal(data, rng(0), 3), load_method("gru", {"max_updates": 8})
 
     def fit(shown):
-        return fit_recurrent(shown, np.ones(data.n_rows), parts, settings, rng(1), changes=changes)[
-            :2
-        ]
+        tracker = recurrent_tracker(shown, None, changes=changes)
+        return fit_recurrent(shown, tracker, np.ones(data.n_rows), parts, settings, rng(1))[:2]
 
     recurrent, held_out = fit(data)
     for copy in range(3):
@@ -127,28 +129,50 @@ def test_copied_trees_score_as_lightgbm_does(n_actions):
     inputs[:, 1:3] = inputs[:, 1:3].round()  # LightGBM treats 0 apart
     actions = planted.draw(rng, np.exp(log_softmax(2 * np.sin(2 * inputs[:, :n_actions]))))
     held, settings = rng.random(900) < 0.3, load_method("lightgbm", {"learning_rate": 0.3})
-    trees, own, loop = fit_leafwise(inputs, actions, n_actions, held, settings, rng, np.ones(900))
+    trees, own, loop = fit_trees(inputs, actions, n_actions, held, settings, rng, np.ones(900))
     np.testing.assert_allclose(trees.raw_scores(inputs[held]), own, atol=1e-9)
     loss = -log_softmax(own)[np.arange(held.sum()), actions[held]].mean()
     assert loop.converged
     assert loss == pytest.approx(min(loop.trace), abs=2e-4)
 
 
-def test_without_openmp_lightgbm_names_the_remedy_and_halide_plus_still_fits(monkeypatch, tmp_path):
+@pytest.mark.parametrize("name", ["boosting", "lightgbm", "halide_plus"])
+def test_without_openmp_a_fit_stops_and_names_the_remedy(name, monkeypatch, tmp_path):
     (tmp_path / "lightgbm.py").write_text("raise OSError('libomp.dylib not found')")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, lightgbm.__name__)
-    data = ragged(2, [8] * 12)
     with pytest.raises(InputError, match="brew install libomp"):
-        planted.fit("lightgbm", data)
-    _, found = planted.fit("halide_plus", data, {"trees.max_trees": 2, "max_updates": 10, "Q": 1})
-    assert any("scikit-learn grows the trees" in note for note in found.notes)
+        planted.fit(name, ragged(2, [8] * 12))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_method_adds_each_column_of_the_past_that_the_state_lacks_and_no_other(seed):
+    data, rng = ragged(seed, [1, 40, 25, 60]), np.random.default_rng(seed)
+
+    def settings():
+        signals = rng.choice(get_args(Signal), rng.integers(1, 7), replace=False)
+        return TrackerSettings(tuple(signals), int(rng.integers(1, 4)), rng.choice([2, 3]))
+
+    def distinct(columns):
+        """Up to their scale."""
+        return {tuple(column.round(7) + 0) for column in zscore(columns).T}
+
+    history, wanted = Tracker.fit(settings(), 3, data.gaps), settings()
+    held = follow(history, data)
+    extended = replace(data, states=np.hstack([data.states, held], dtype=np.float32))
+    added, alone = (
+        follow(Inputs.fit(shown, known, wanted, ("waits", "changes"))[0].tracker, shown)
+        for shown, known in [(extended, history), (data, None)]
+    )
+    assert distinct(added) == distinct(alone) - distinct(held)
+    assert len(distinct(added)) == added.shape[1]
 
 
 def test_traces_equal_their_definitions():
     data = ragged(3, [1, 25, 6])
-    traces = Traces.fit(["changes", "sequels", "waits", "fading"], data)
-    for row, found in enumerate(follow(traces, data)):
+    traces = ["fading", "waits", "sequels", "changes"]
+    tracker = Tracker(3, 0, traces, 1, 1.0, unit_of_time(data.gaps), n_features=2)
+    for row, found in enumerate(follow(tracker, data)):
         start = data.starts[data.owners[row]]
         past, times = data.actions[start:row], np.cumsum(data.gaps[start : row + 1])
         taken = np.eye(3)[past]

@@ -17,9 +17,12 @@ from scripts.simulators import planted
 QUICK = {"max_updates": 60, "trees.max_trees": 15, "gru.max_updates": 24}
 
 
+def losses(predictor, data):
+    return -np.log(replay(predictor, data).probabilities[np.arange(data.n_rows), data.actions])
+
+
 def log_loss(predictor, data):
-    probabilities = replay(predictor, data).probabilities
-    return -np.log(probabilities[np.arange(data.n_rows), data.actions]).mean()
+    return losses(predictor, data).mean()
 
 
 def random_problem(seed):
@@ -89,14 +92,12 @@ def test_no_copy_is_trained_on_the_students_that_it_predicts():
         np.testing.assert_array_equal(totals > 0, np.arange(parts.count) != part)
 
 
-@pytest.mark.parametrize("pooling", ["probabilities", "logits"])
-def test_pooling_recovers_planted_shares_of_members(pooling):
+def test_pooling_recovers_planted_shares_of_members():
     rng, truth = np.random.default_rng(0), np.array([0.6, 0.3, 0.1])
     members = rng.dirichlet(np.full(4, 0.5), (3, 20_000))
-    weighed = truth[:, None, None]
-    mixed = (weighed * members).sum(0) if pooling == "probabilities" else (members**weighed).prod(0)
+    mixed = (members ** truth[:, None, None]).prod(axis=0)
     actions = planted.draw(rng, mixed / mixed.sum(axis=1, keepdims=True))
-    shares = shares_of(np.log(members), actions, np.ones(20_000), pooling)
+    shares = shares_of(np.log(members), actions, np.ones(20_000))
     np.testing.assert_allclose(shares, truth, atol=0.02)
 
 
@@ -121,20 +122,25 @@ def test_a_fixed_alpha_tilts_the_policy_and_a_chosen_one_does_not():
         assert replay(predictor, data).probabilities[:, 1].mean() == pytest.approx(share, abs=0.06)
 
 
-def test_doubt_costs_little_and_rescues_students_unlike_those_of_training():
+def test_the_fallbacks_cost_little_and_rescue_students_unlike_those_of_training():
     rng = np.random.default_rng(0)
     states = rng.normal(size=(3000, 3))
     training, alike = planted.split(planted.trajectories(rng, states, states.argmax(1), 30))
     unlike = replace(alike, actions=rng.integers(3, size=alike.n_rows))
-    doubting = planted.fit("halide_plus", training, QUICK)[0]
-    certain = replace(doubting, doubt=0.0)
-    assert log_loss(doubting, alike) <= log_loss(certain, alike) + 0.031 / 30 + 0.0003
+    guarded = planted.fit("halide_plus", training, QUICK)[0]
+    certain = replace(guarded, contamination=0.0)
+    # The fixed-share bound (Herbster and Warmuth), for each student: the hierarchy starts with
+    # 97% of the belief, and each later step hands at most 1% of 3% of it back to the fallbacks.
+    most = -np.log(1 - 0.03) - 29 * np.log(1 - 0.01 * 0.03)
+    for data in (alike, unlike):
+        extra = losses(guarded, data) - losses(certain, data)
+        assert np.add.reduceat(extra, data.starts).max() <= most
     # Moving the trust costs ln(100) a student, and learning their habits about 0.2 a step.
     rescued = np.log(3) + np.log(100) / 30 + 0.2
-    assert log_loss(doubting, unlike) < rescued < log_loss(certain, unlike) / 2
+    assert log_loss(guarded, unlike) < rescued < log_loss(certain, unlike) / 2
 
     # One long student, whose first 100 actions are forced, is trusted again soon after.
     forced = replace(alike, lengths=np.array([alike.n_rows]), actions=alike.actions.copy())
     forced.actions[:100] = 0
-    recovered = replay(doubting, forced).probabilities[np.arange(alike.n_rows), forced.actions]
+    recovered = replay(guarded, forced).probabilities[np.arange(alike.n_rows), forced.actions]
     assert -np.log(recovered[150:250]).mean() < 0.5

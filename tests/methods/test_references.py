@@ -1,19 +1,18 @@
 """Majority, repeat-last, logistic and boosting against answers that are known without them."""
 
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.special import softmax
-from sklearn.ensemble import HistGradientBoostingClassifier
+from scipy.stats import zscore
 from sklearn.linear_model import LogisticRegression
 
-from halide_cli.errors import InputError
+from halide_cli.data.history import Tracker
 from halide_cli.methods import logistic
 from halide_cli.methods.base import load_method
-from halide_cli.policies.trees import Trees, fit_trees
-from halide_cli.trajectories import replay
+from halide_cli.policies.tree_training import fit_trees
+from halide_cli.trajectories import follow, replay
 from scripts.simulators.planted import fit, split
 from tests.methods.test_contract import easy_rule, noise
 
@@ -47,8 +46,8 @@ def test_the_classifiers_see_two_past_actions(name):
 def test_logistic_is_scikit_learns_on_standardised_inputs(n_actions):
     data, _ = easy_rule(3, [6] * 40)
     data = replace(data, actions=data.actions % n_actions, n_actions=n_actions)
-    _, inputs = load_method("logistic").design(data)
-    inputs[:, 5:] = (inputs[:, 5:] - inputs[:, 5:].mean(axis=0)) / inputs[:, 5:].std(axis=0)
+    past = follow(Tracker(n_actions, 0, ["earlier", "shares"], 2, 1.0, 1.0), data)
+    inputs = np.hstack([data.states, zscore(past)])
     expected = LogisticRegression().fit(inputs, data.actions).predict_proba(inputs)
     ours = replay(fit("logistic", data, {"C": 1})[0], data).probabilities
     np.testing.assert_allclose(ours, expected, atol=2e-3)
@@ -82,39 +81,12 @@ def test_on_many_rows_logistic_stops_weakening_the_penalty_once_that_hurts(monke
     np.testing.assert_array_equal(found, expected)
 
 
-@pytest.mark.parametrize("change", ["renamed", "rescaled"])
-def test_trees_in_an_unknown_form_are_refused(change):
-    inputs = np.random.default_rng(0).normal(size=(200, 2))
-    model = HistGradientBoostingClassifier(max_iter=3).fit(inputs, (inputs[:, 0] > 0).astype(int))
-    model.decision_function = deepcopy(model).decision_function
-    if change == "renamed":
-        del model._predictors
-    else:
-        model._predictors[0][0].nodes["value"] *= 10
-    with pytest.raises(InputError, match=r"scikit-learn \d.* cannot read"):
-        Trees.from_sklearn(model, 2, absent_share=1e-3)
-
-
-@pytest.mark.parametrize("classes", [[0, 1, 2, 3], [1, 3], [0, 2, 3]])
-@pytest.mark.parametrize("depth", [1, 4, None])
-def test_exported_trees_equal_scikit_learns(classes, depth):
-    rng = np.random.default_rng(0)
-    inputs = rng.normal(size=(2000, 6)).round(1)
-    labels = np.array(classes)[(3 * inputs[:, 0] * inputs[:, 1]).astype(int) % len(classes)]
-    model = HistGradientBoostingClassifier(max_iter=8, max_depth=depth)
-    trees = Trees.from_sklearn(model.fit(inputs[:500], labels[:500]), 4, absent_share=1e-3)
-    inputs[500:600, 0] = trees.thresholds[trees.roots[0, 0]]  # exactly on a split
-    scores = trees.raw_scores(inputs)
-    np.testing.assert_allclose(softmax(scores[:, classes], axis=1), model.predict_proba(inputs))
-    np.testing.assert_array_equal(trees.raw_scores(inputs[7:8]), scores[7:8])
-
-
 def test_trees_follow_row_weights_and_stop_at_the_best_round():
     rng = np.random.default_rng(0)
     inputs, actions = rng.normal(size=(1500, 2)), rng.integers(2, size=1500)
     weights = np.where(actions == (inputs[:, 0] > 0), 9.0, 1.0)
     held_out = np.arange(1500) < 400
-    trees, loop = fit_trees(inputs, actions, 2, held_out, load_method("boosting"), rng, weights)
+    trees, _, loop = fit_trees(inputs, actions, 2, held_out, load_method("boosting"), rng, weights)
     probabilities = softmax(trees.raw_scores(inputs), axis=1)
     assert probabilities[inputs[:, 0] > 0, 1].mean() == pytest.approx(0.9, abs=0.05)
     losses = -np.log(probabilities[np.arange(1500), actions])

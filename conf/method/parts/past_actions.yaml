@@ -1,4 +1,4 @@
-# Features that a method derives from the student's earlier actions.
+# Features that a method derives from the student's earlier actions, where the state does not hold them.
 past:
   signals: [earlier, shares]  # families of features, as in `dataset.history.signals`
   lags: 2              # how many earlier actions are features of their own

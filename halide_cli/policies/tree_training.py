@@ -9,18 +9,27 @@ from pydantic import Field
 
 from halide_cli.diagnostics import Loop
 from halide_cli.errors import InputError
-from halide_cli.policies.trees import Trees, TreeSettings
+from halide_cli.policies.trees import Trees
+from halide_cli.settings import Count, NonNegative, Positive, Settings
 from halide_cli.trajectories import Array
 
 _PROGRESS = 1e-4  # a smaller fall in held-out log loss is no reason to go on
 
 
 @dataclass(frozen=True)
-class LeafwiseSettings(TreeSettings):
+class TreeSettings(Settings):
+    depth: Count
+    learning_rate: Positive
+    max_trees: Count
+    min_leaf_rows: Count
+    patience: Count
+    l2: NonNegative
+    feature_share: Annotated[Positive, Field(le=1)]
+    bins: Annotated[int, Field(ge=2, le=255, strict=True)]
     leaves: Annotated[int, Field(ge=2, le=4096, strict=True)] = 31
 
 
-def library() -> ModuleType:
+def load_lightgbm() -> ModuleType:
     try:
         import lightgbm
     except OSError as error:  # its wheel leaves OpenMP to the system
@@ -31,12 +40,12 @@ def library() -> ModuleType:
     return lightgbm
 
 
-def fit_leafwise(
+def fit_trees(
     inputs: Array,
     actions: Array,
     n_actions: int,
     held_out: Array,
-    settings: LeafwiseSettings,
+    settings: TreeSettings,
     rng: np.random.Generator,
     weights: Array,
 ) -> tuple[Trees, Array, Loop]:
@@ -50,7 +59,7 @@ def fit_leafwise(
     if np.count_nonzero(counts) < 2 or not np.ptp(inputs[fitting], axis=0).any():
         logits = np.tile(baseline, (held_out.sum(), 1))
         return Trees.constant(baseline), logits, Loop(True, "held-out log loss", [])
-    lightgbm = library()
+    lightgbm = load_lightgbm()
     parameters = {
         "objective": "multiclass",
         "num_class": n_actions,
@@ -89,25 +98,4 @@ def fit_leafwise(
     losses = scores["valid_0"]["multi_logloss"]
     logits = baseline + booster.predict(inputs[held_out], raw_score=True, num_threads=1)
     loop = Loop(len(losses) < settings.max_trees, "held-out log loss", list(map(float, losses)))
-    return _copied(booster.dump_model()["tree_info"], baseline), logits, loop
-
-
-def _copied(dumped: list[dict[str, Any]], baseline: Array) -> Trees:
-    """Breadth first over all trees at once, which puts each right child after its left one."""
-    nodes = [tree["tree_structure"] for tree in dumped]
-    depths, left = [0] * len(nodes), []
-    for index, node in enumerate(nodes):
-        left.append(len(nodes) if "left_child" in node else index)
-        if "left_child" in node:
-            nodes += [node["left_child"], node["right_child"]]
-            depths += [depths[index] + 1] * 2
-    return Trees(
-        baseline=baseline,
-        scored=np.arange(len(baseline)),
-        roots=np.arange(len(dumped)).reshape(-1, len(baseline)),
-        features=np.array([node.get("split_feature", 0) for node in nodes]),
-        thresholds=np.array([node.get("threshold", np.inf) for node in nodes], dtype=float),
-        left=np.array(left),
-        values=np.array([node.get("leaf_value", 0) for node in nodes], dtype=float),
-        depth=max(depths),
-    )
+    return Trees.from_dump(booster.dump_model()["tree_info"], baseline), logits, loop
