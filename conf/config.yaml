@@ -20,6 +20,7 @@ first_semesters: null  # use only the first so many semesters; null uses all
 test_semesters: null   # run only the folds that test these semesters, such as [S24,F24]; null runs all
 validation: auto       # also score each fold within its training students, to choose settings by; auto: only in sweeps over settings
 value: false           # also estimate what each fold's model would teach its test students, in values.csv
+groups: null           # columns of the grades to keep in groups.csv, for `halide report --by`, such as [section]
 
 hydra:
   run:

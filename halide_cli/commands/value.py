@@ -27,22 +27,22 @@ def main() -> None:
     from halide_cli.commands.report import print_grid
     from halide_cli.ingest.sources import load_dataset
     from halide_cli.report.value_page import ValuePage
-    from halide_cli.value.models import model_policy
+    from halide_cli.value.models import model_policy, shareable_warnings
     from halide_cli.value.valuation import chance_warnings, require_outcome, value_policies
 
     models = load_models(names, arguments)
     dataset = load_dataset(config)
     require_outcome(dataset)
-    warnings = [finding.message for finding in dataset.findings if finding.level == "warning"]
-    warnings += chance_warnings(dataset.log)
+    findings = [*dataset.findings, *shareable_warnings(chance_warnings(dataset.log))]
     policies = {}
     for name, model in models.items():
-        policies[name], doubts = model_policy(name, model, dataset)
-        warnings += doubts
+        policies[name], of_model = model_policy(name, model, dataset)
+        findings += of_model
+    warnings = [finding.message for finding in findings if finding.level == "warning"]
     print_warnings(warnings, plain_console(stderr=True))
 
     valuation = value_policies(dataset, policies, expected=config.get("actions") or ())
-    page = ValuePage(valuation, warnings)
+    page = ValuePage(valuation, findings)
     written = page.write(arguments.output)
     console, summary = plain_console(), page.summary()
     console.print(page.lead)

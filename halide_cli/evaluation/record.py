@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -20,7 +21,7 @@ METRICS_FILE = "metrics.csv"
 # for which a score may be used.
 VALIDATION_FILE = "validation.csv"
 PREDICTIONS_FILE = "predictions.csv"
-GROUPS_FILE = "groups.csv"  # student, semester, and the other columns of the grades
+GROUPS_FILE = "groups.csv"  # student, semester, and the columns of the grades that `groups` names
 VALUES_FILE = "values.csv"
 MODELS_FOLDER = "models"
 ERROR_FILE = "error.txt"
@@ -91,7 +92,9 @@ class RunRecord:
     temporal: bool = True  # false where students were dealt into folds
     planned: tuple[str, ...] = ()  # the folds to test, whether or not they finished
     folds: tuple[FoldRecord, ...] = ()
-    warnings: tuple[str, ...] = ()  # whatever may make a score untrue, each on one line
+    warnings: tuple[str, ...] = ()  # each on one line. They may name students, so no page has them
+    notes: int = 0  # how many the input drew
+    summaries: tuple[str, ...] = ()  # of its notes and warnings, for pages: they name nobody
     checksums: dict[str, str] = field(default_factory=dict)  # SHA-256, by path within the run
 
 
@@ -102,7 +105,8 @@ def write_record(record: RunRecord, folder: Path) -> None:
     """Write run.json. It replaces the record of an earlier stage of the same run."""
     content = {"format_version": FORMAT_VERSION} | _ADAPTER.dump_python(record, warnings=False)
     text = json.dumps(content, indent=2, ensure_ascii=False, default=_plain)
-    with atomic(folder / RECORD_FILE, replace=True) as scratch:
+    may_name_students = bool(record.warnings or record.error)
+    with atomic(folder / RECORD_FILE, replace=True, private=may_name_students) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")
 
 
@@ -150,11 +154,15 @@ def is_intact(folder: Path, name: str, record: RunRecord) -> bool:
 def verify(folder: Path, record: RunRecord) -> None:
     """Refuse a table that has changed since the run wrote it. Models check themselves on loading.
 
-    A table that was removed passes, as does a run that was stored without checksums.
+    A table that was removed or is another user's passes, as does a run without checksums.
     """
     for name in record.checksums:
         path = folder / name
-        if path.suffix == ".csv" and path.exists() and not is_intact(folder, name, record):
+        if (
+            path.suffix == ".csv"
+            and os.access(path, os.R_OK)
+            and not is_intact(folder, name, record)
+        ):
             raise damaged(path, "it was edited or cut short after the run wrote it")
 
 

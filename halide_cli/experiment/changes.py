@@ -6,7 +6,14 @@ from halide_cli.evaluation.record import RunRecord
 from halide_cli.experiment.fingerprints import NUMERICAL_LIBRARIES
 
 # Where the data is and how the work is shared out decide no result.
-_NO_SAY = ("workers", "experiment", "dataset.decisions", "dataset.students", "dataset.path")
+_NO_SAY = (
+    "workers",
+    "groups",
+    "experiment",
+    "dataset.decisions",
+    "dataset.students",
+    "dataset.path",
+)
 
 
 def changes(earlier: RunRecord, now: RunRecord) -> str:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from halide_cli.cache import NO_CACHE, StageCache
+from halide_cli.data.findings import listing, quoted
 from halide_cli.data.fingerprint import fingerprint
 from halide_cli.data.log import Dataset
 from halide_cli.data.quality import QualitySettings, Ranking
@@ -72,12 +73,18 @@ class Source:
             dataset.name, fingerprint(dataset), dataset.simulated, dataset.semesters
         )
 
-    @cached_property
-    def groups(self) -> pd.DataFrame | None:
-        groups = self.dataset.groups
-        if groups is None or groups.columns.empty:
+    def groups(self, columns: Sequence[str]) -> pd.DataFrame | None:
+        """The content of groups.csv: only the `columns` of the grades that were asked for."""
+        if not columns:
             return None
-        return self.dataset.log.keys[["student", "semester"]].join(groups)
+        groups = pd.DataFrame() if self.dataset.groups is None else self.dataset.groups
+        if unknown := [name for name in columns if name not in groups]:
+            raise InputError(
+                f"groups: the grades have no column {quoted(unknown[0])} to group students by. "
+                f"Those that can serve: {listing(map(quoted, groups), most=30) or 'none'}."
+            )
+        keys = self.dataset.log.keys[["student", "semester"]]
+        return keys.join(groups[list(dict.fromkeys(columns))])
 
 
 class Sources:
@@ -239,8 +246,10 @@ def _job(request: JobRequest, recipe: Recipe, source: Source, code: str) -> Job:
         temporal=settings.temporal,
         planned=tuple(fold.test for fold in folds),
         warnings=warnings_in(source.dataset.findings),
+        notes=sum(finding.level == "note" for finding in source.dataset.findings),
+        summaries=tuple(finding.summary for finding in source.dataset.findings if finding.summary),
     )
-    return Job(request, recipe, folds, validated, record, source.groups)
+    return Job(request, recipe, folds, validated, record, source.groups(settings.groups or ()))
 
 
 def _experiment_record(experiment: ExperimentSettings) -> ExperimentRecord:

@@ -46,6 +46,7 @@ class RunSettings(Settings):
     folds: Literal["semesters", "students"]
     n_folds: Annotated[int, Field(ge=2, strict=True)]
     value: StrictBool
+    groups: Annotated[tuple[str, ...] | None, BeforeValidator(_as_list)]
     cache: Annotated[bool | Name | None, Field(union_mode="left_to_right")]
 
     @property

@@ -31,7 +31,8 @@ from halide_cli.model.aggregates import SMALLEST_GROUP, Gains
 from halide_cli.model.fitted import Model
 from halide_cli.model.storage import require_only
 from halide_cli.pages import text
-from halide_cli.pages.style import MUTED, Drawing, figure_style, templates
+from halide_cli.pages.document import templates
+from halide_cli.pages.style import MUTED, Drawing, figure_style
 from halide_cli.trajectories import Array, Structure
 
 PAGE = "index.html"

@@ -1,6 +1,7 @@
-"""The files of a report, gathered in memory so that an error leaves the last report whole."""
+"""A page's tables and figures, gathered in memory so that an error leaves the last ones whole."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -32,11 +33,21 @@ class Bundle:
         if len(frame):
             self.frames.setdefault(stem, []).append(frame)
 
-    def add_figure(self, stem: str, figure: Figure, description: str) -> Picture:
+    def add_figure(
+        self,
+        stem: str,
+        figure: Figure,
+        description: str,
+        *,
+        kinds: Sequence[str] = ("pdf", "png"),
+        raster: bool = False,
+    ) -> Picture:
+        """Call it inside `figure_style`. A screen reader says the `description` in its place."""
         drawing = Drawing(figure)
-        files = {f"{stem}.{kind}": drawing.render(kind) for kind in ("pdf", "png")}
+        files = {f"{stem}.{kind}": drawing.render(kind) for kind in kinds}
         self.figures |= files
-        return Picture(description, drawing.inline(description), f"{stem}.png", list(files))
+        tag = drawing.inline(description, raster=raster)
+        return Picture(description, tag, f"{stem}.{kinds[-1]}", list(files))
 
     def files(self) -> dict[str, bytes]:
         texts = {f"{stem}.md": blocks_as_markdown(each) for stem, each in self.markdown.items()}

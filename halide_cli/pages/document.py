@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Literal, TypeAlias
 from urllib.parse import quote
 
-from markupsafe import Markup
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
-from halide_cli.pages.grid import Grid, markdown_text, to_markdown
-from halide_cli.pages.style import templates
+from halide_cli.pages.grid import Grid, markdown_text, to_markdown, typeset
 
 
 @dataclass(frozen=True)
@@ -103,3 +104,20 @@ def _block_as_markdown(block: Block) -> str:
         case Aside():
             return blocks_as_markdown([Heading(block.title, minor=True), *block.blocks])
     return to_markdown(block)
+
+
+def templates(package: str) -> Environment:
+    """The HTML templates of `package`, beside frame.html and parts.html. Values are escaped."""
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("halide_cli.pages")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["version"] = version("halide-cli")
+    environment.filters["typeset"] = lambda words: Markup(
+        typeset(words, lambda raw: str(escape(raw)), "<sub>{}</sub>")
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment

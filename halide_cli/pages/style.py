@@ -1,4 +1,4 @@
-"""The look of every figure and page."""
+"""The look of every figure."""
 
 import base64
 import gc
@@ -6,18 +6,14 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
-from importlib.resources import files
 from typing import Any
 
 import matplotlib as mpl
 from cycler import cycler
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from halide_cli.pages.fonts import OWN_FONT, lend_fonts, spell_out
-from halide_cli.pages.grid import typeset
 
 INK = "#1c2430"
 MUTED = "#5f6b7a"
@@ -36,7 +32,7 @@ PALETTE = (
     "#777777",
 )
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")  # so that series survive a black-and-white print
-PRINT_DPI = 300
+PNG_DPI = 200  # for screens and slides; print has the PDF
 _PIXELS_PER_INCH = 110  # on a page
 
 _RC: Any = {
@@ -52,6 +48,7 @@ _RC: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
+    "axes.unicode_minus": False,  # as in the tables; a PDF would embed its font again for that sign
     "axes.prop_cycle": cycler(color=PALETTE),
     "xtick.color": MUTED,
     "ytick.color": MUTED,
@@ -75,7 +72,9 @@ _SAVING: dict[str, dict[str, Any]] = {
 @contextmanager
 def figure_style() -> Iterator[None]:
     """Build and save figures in here. Use `Figure` itself: pyplot would need a backend."""
-    with mpl.rc_context(mpl.rcParamsDefault), mpl.rc_context(_RC), warnings.catch_warnings():
+    # A user's matplotlibrc has no say. To look up the default backend would import pyplot.
+    defaults = {key: mpl.rcParamsDefault[key] for key in mpl.rcParamsDefault if key != "backend"}
+    with mpl.rc_context(defaults | _RC), warnings.catch_warnings():
         # Letters that no font has are measured before `Drawing` spells them out.
         warnings.filterwarnings("ignore", message="Glyph .* missing from")
         yield
@@ -104,46 +103,36 @@ class Drawing:
         self._figure = figure
         self._box = figure.get_tightbbox().padded(0.1)
         self._width = round(self._box.width * _PIXELS_PER_INCH)
+        self._rendered: dict[tuple[str, int], bytes] = {}
         self._lettered_by_browser = b""
         if lacking:
             # The reader's browser may have the fonts that this machine lacks.
             with mpl.rc_context({"svg.fonttype": "none"}):
                 svg = self.render("svg")
             self._lettered_by_browser = svg.replace(b"'DejaVu Sans'", b"'DejaVu Sans', sans-serif")
+            self._rendered.clear()
             spell_out(figure, lacking)
             self._box = figure.get_tightbbox().padded(0.1)
 
-    def render(self, kind: str, dpi: int = PRINT_DPI) -> bytes:
-        buffer, options = io.BytesIO(), _SAVING.get(kind, {})
-        with _uncollected():
-            self._figure.savefig(buffer, format=kind, dpi=dpi, bbox_inches=self._box, **options)
-        return buffer.getvalue()
+    def render(self, kind: str, dpi: int = PNG_DPI) -> bytes:
+        """As a file of the `kind` pdf, png or svg."""
+        if (kind, dpi) not in self._rendered:
+            buffer, options = io.BytesIO(), _SAVING.get(kind, {})
+            with _uncollected():
+                self._figure.savefig(buffer, format=kind, dpi=dpi, bbox_inches=self._box, **options)
+            self._rendered[kind, dpi] = buffer.getvalue()
+        return self._rendered[kind, dpi]
 
     def inline(self, description: str, *, raster: bool = False) -> Markup:
-        """An <img> that holds the figure. Use `raster` where it has thousands of marks."""
-        raster = raster and not self._lettered_by_browser
-        kind, media = ("png", "image/png") if raster else ("svg", "image/svg+xml")
-        content = base64.b64encode(self._lettered_by_browser or self.render(kind, 180)).decode()
+        """An <img> that holds the figure. Use `raster` where it has thousands of marks.
+
+        A PNG that is already made serves the page too, which saves drawing again.
+        """
+        if self._lettered_by_browser:
+            media, content = "image/svg+xml", self._lettered_by_browser
+        elif raster or ("png", PNG_DPI) in self._rendered:
+            media, content = "image/png", self.render("png")
+        else:
+            media, content = "image/svg+xml", self.render("svg")
         tag = Markup('<img alt="{}" width="{}" src="data:{};base64,{}">')
-        return tag.format(description, self._width, media, content)
-
-
-def page_css() -> Markup:
-    return Markup((files("halide_cli.pages") / "templates" / "page.css").read_text("utf-8"))
-
-
-def templates(package: str) -> Environment:
-    """The HTML templates of `package`, beside frame.html and parts.html. Values are escaped."""
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader(package), PackageLoader("halide_cli.pages")]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals |= {"page_css": page_css(), "version": version("halide-cli")}
-    environment.filters["typeset"] = lambda words: Markup(
-        typeset(words, lambda raw: str(escape(raw)), "<sub>{}</sub>")
-    )
-    environment.filters["kind"] = lambda block: type(block).__name__
-    return environment
+        return tag.format(description, self._width, media, base64.b64encode(content).decode())

@@ -9,7 +9,7 @@ from halide_cli.errors import InputError
 from halide_cli.pages import document
 from halide_cli.pages.bundle import Bundle, slug
 from halide_cli.pages.document import Block, Chapter, Heading, Links, Text
-from halide_cli.pages.output import publish
+from halide_cli.pages.output import PAGE, OutputFolder
 from halide_cli.pages.style import figure_style
 from halide_cli.pages.text import counted
 from halide_cli.report.analysis import Analysis
@@ -55,9 +55,9 @@ def write_report(
     archive = free_name(output) if lost else None
     preface = [*_overview(chapters), *gaps] if several else []
     closing = _closing(files, [*wider_reports(output), *filter(None, [archive])])
-    for name, write in (("index.html", document.page), ("report.md", document.markdown)):
+    for name, write in ((PAGE, document.page), ("report.md", document.markdown)):
         files[name] = write(preface, chapters, closing).encode()
-    kept = publish(files, output, archive=archive)
+    kept = OutputFolder(output, "report").publish(files, archive=archive)
     narrowed = _narrowed(lost, output / archive) if archive else ""
     return ReportSummary(output, analyses, results.gaps, kept, chapters, narrowed)
 
@@ -73,7 +73,7 @@ def _check_reference(results: Results, name: str | None) -> None:
 
 
 def _gaps(results: Results) -> list[Text]:
-    gaps = results.gaps
+    gaps = results.shareable_gaps
     return [Text(f"No scores from {counted(len(gaps), 'job')}:", "warning", gaps)] if gaps else []
 
 
@@ -91,7 +91,7 @@ def _overview(chapters: Sequence[Chapter]) -> list[Block]:
 def _closing(files: Collection[str], wider: Sequence[str]) -> list[Block]:
     kinds = {"CSV:": (".csv",), "LaTeX:": (".tex",), "Figures:": (".pdf", ".png")}
     lists = {text: [name for name in files if name.endswith(ends)] for text, ends in kinds.items()}
-    lists["Earlier reports that showed more:"] = [f"{folder}/index.html" for folder in wider]
+    lists["Earlier reports that showed more:"] = [f"{folder}/{PAGE}" for folder in wider]
     return [Heading("Files"), *(Links(text, names) for text, names in lists.items() if names)]
 
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from halide_cli.evaluation.metrics import METRICS
-from halide_cli.evaluation.record import POPULATIONS, PROTOCOLS
+from halide_cli.evaluation.record import POPULATIONS, PROTOCOLS, RECORD_FILE
 from halide_cli.pages.bundle import Bundle, slug
 from halide_cli.pages.document import Aside, Block, Chapter, Heading, Text
+from halide_cli.pages.findings import counted_findings
 from halide_cli.pages.grid import Cell, Grid, number
 from halide_cli.pages.text import counted, listed
 from halide_cli.report import words
@@ -19,6 +20,7 @@ from halide_cli.report.failures import failures
 from halide_cli.report.grid import row_grid
 from halide_cli.report.groups import by_groups
 from halide_cli.report.provenance import provenance
+from halide_cli.report.results import Comparison
 from halide_cli.report.rows import short_key
 from halide_cli.report.stability import stability
 from halide_cli.report.sweeps import sweep_plot, swept_keys
@@ -60,15 +62,19 @@ def chapter(
         f"{'earlier semesters' if comparison.temporal else 'the other students'}, and predicts a "
         "student's choice from what came before it."
     )
-    opening = [verdict(analysis), *_warnings(analysis), *notices]
+    opening = [verdict(analysis), *_findings(comparison), *notices]
     title = f"{subject} on {comparison.title}"
     return Chapter(title, lead, comparison.dataset.simulated, blocks, opening, printed)
 
 
-def _warnings(analysis: Analysis) -> Iterator[Text]:
-    if warnings := analysis.comparison.warnings:
-        items = [f"warning: {warning}" for warning in warnings]
-        yield Text("These scores may be untrue.", "warning", items)
+def _findings(comparison: Comparison) -> list[Text]:
+    records = [run.record for row in comparison.rows for run in row.finished]
+    return counted_findings(
+        max((record.notes for record in records), default=0),
+        len({warning for record in records for warning in record.warnings}),
+        (summary for record in records for summary in record.summaries),
+        f"run halide check, or read the warnings in a run's {RECORD_FILE}",
+    )
 
 
 def _scores(analysis: Analysis, bundle: Bundle) -> Iterator[Block]:
@@ -79,7 +85,7 @@ def _scores(analysis: Analysis, bundle: Bundle) -> Iterator[Block]:
             remedy = "Repeat the runs with validation=true, and the report chooses without them."
         yield Text(f"{NO_CHOICE_ON_TEST} {remedy}", "note")
     yield bundle.add_table("table", analysis.table.grid(), analysis.table.frame())
-    bundle.markdown["table"] += _warnings(analysis)
+    bundle.markdown["table"] += _findings(analysis.comparison)
     for protocol in PROTOCOLS:
         for students in POPULATIONS:
             table = ScoreTable(analysis.comparison, students, protocol)

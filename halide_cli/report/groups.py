@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pandas as pd
 
+from halide_cli.data.log import persons
 from halide_cli.errors import InputError
 from halide_cli.evaluation.metrics import METRICS
 from halide_cli.evaluation.record import POPULATIONS, PREDICTIONS_FILE
@@ -110,10 +111,11 @@ def _subsets(predictions: Predictions, values: pd.Series) -> dict[tuple[str, str
             "grades name the students and semesters as the log does."
         )
     groups = as_groups(own.reset_index(drop=True))
+    people = persons(pd.Series(students.get_level_values(0)))
     subsets = {}
     for who in POPULATIONS:
         scored = predictions.scored(who)
-        for name, members in _large_enough(groups.iloc[np.unique(owners[scored])]).items():
+        for name, members in _large_enough(groups.iloc[np.unique(owners[scored])], people).items():
             subsets[who, name] = scored & np.isin(owners, members)
     return subsets
 
@@ -142,11 +144,14 @@ def _distinctly(cuts: Array) -> list[str]:
     return next(form for form in forms if len(set(form)) == len(form))
 
 
-def _large_enough(groups: pd.Series) -> dict[str, Array]:
-    """The students of each group that may be shown. A tiny group's score would be a person's."""
-    sizes = groups.value_counts()
-    shown = sizes.index[sizes >= SMALLEST_GROUP][:_MOST_GROUPS]
+def _large_enough(groups: pd.Series, people: pd.Series) -> dict[str, Array]:
+    """The trajectories of each group that may be shown. A tiny group's score would be a person's.
+
+    A student who returns for several semesters counts once.
+    """
+    sizes = people[groups.index].groupby(groups, observed=True).nunique()
+    shown = sizes[sizes >= SMALLEST_GROUP].nlargest(_MOST_GROUPS).index
     members = {name: groups.index[groups == name] for name in shown.sort_values()}
-    if len(rest := groups.index[~groups.isin(shown)]) >= SMALLEST_GROUP:
+    if people[rest := groups.index[~groups.isin(shown)]].nunique() >= SMALLEST_GROUP:
         members[OTHERS] = rest
     return members

@@ -38,7 +38,10 @@ class Comparison:
 
     @cached_property
     def warnings(self) -> list[str]:
-        """What the runs were warned of. One that only some rows drew names them."""
+        """What the runs were warned of, for the terminal alone: a message may name students.
+
+        One that only some rows drew names them.
+        """
         scored = [row for row in self.rows if row.finished]
         drawn: dict[str, dict[str, None]] = {}
         for row in scored:
@@ -70,7 +73,14 @@ class Results:
 
     @property
     def gaps(self) -> list[str]:
-        """A sentence for each job that has no scores."""
+        """A sentence for each job that has no scores, with its error, which may name students."""
+        return self._gaps(errors=True)
+
+    @property
+    def shareable_gaps(self) -> list[str]:
+        return self._gaps(errors=False)
+
+    def _gaps(self, *, errors: bool) -> list[str]:
         several = len(self.comparisons) > 1
         placed = [
             (f"{row.name} on {comparison.title}" if several else row.name, run)
@@ -80,7 +90,7 @@ class Results:
         ]
         unplaced = [(_job_name(run), run) for run in self.unplaced]
         return [
-            f"{name}, seed {run.record.seed}, {run.problem.rstrip('.')}."
+            f"{name}, seed {run.record.seed}, {run.problem(errors).rstrip('.')}."
             for name, run in placed + unplaced
         ]
 

@@ -16,7 +16,7 @@ DATA_NAMES = {"e": "E", "e_plus_i": "E+I"}
 # Keys that say which row or table a run belongs to, or that change no test score.
 _NO_SETTINGS = {"method.name", "data", "seed", "workers", "validation", "experiment", "hydra"}
 _NO_SETTINGS |= {"train_on", "first_semesters", "test_semesters", "folds", "n_folds"}
-_NO_SETTINGS |= {"cache", "value"}
+_NO_SETTINGS |= {"cache", "value", "groups"}
 _UNRECORDED = {"quality.credit": "student"}  # how runs behaved before they had the key
 _DIGITS = 7  # of a fingerprint, in a name
 

@@ -16,6 +16,7 @@ from halide_cli.errors import InputError
 from halide_cli.evaluation.folds import Fold, temporal_folds
 from halide_cli.evaluation.metrics import METRICS
 from halide_cli.evaluation.record import (
+    ERROR_FILE,
     METRICS_FILE,
     POPULATIONS,
     PREDICTIONS_FILE,
@@ -48,8 +49,8 @@ class Run:
 
     @property
     def has_predictions(self) -> bool:
-        """predictions.csv names students, so it is often removed before results are shared."""
-        return self.folder is not None and (self.folder / PREDICTIONS_FILE).exists()
+        """predictions.csv names students: only its owner can read it, and may have removed it."""
+        return self.folder is not None and os.access(self.folder / PREDICTIONS_FILE, os.R_OK)
 
     @property
     def status(self) -> str:
@@ -57,11 +58,12 @@ class Run:
             return "missing"
         return "unfinished" if self.record.status == "running" else self.record.status
 
-    @property
-    def problem(self) -> str:
+    def problem(self, with_error: bool) -> str:
         """Why there are no scores, as a predicate."""
-        if self.status == "failed":
+        if self.status == "failed" and with_error:
             return f"failed: {self.record.error or 'no error was recorded'}"
+        if self.status == "failed":
+            return f"failed. The cause is in its {ERROR_FILE}"
         return "never ran" if self.folder is None else "is still running, or was killed"
 
     @cached_property

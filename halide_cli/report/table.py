@@ -161,8 +161,6 @@ class ScoreTable:
                 if absent := [words.COLUMN_NAMES[METRICS[c]] for c in columns if not defined[c]]:
                     what = "scores" if len(absent) == len(columns) else listed(absent)
                     sentences.append(f"Left out as undefined: {what} in {semester}")
-        if warnings := self.comparison.warnings:
-            sentences.append(f"These scores may be untrue: see {counted(len(warnings), 'warning')}")
         return ". ".join(sentences) + "."
 
 

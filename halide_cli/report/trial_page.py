@@ -7,8 +7,9 @@ from pathlib import Path
 from halide_cli.pages.bundle import Bundle
 from halide_cli.pages.document import Block, Chapter, page
 from halide_cli.pages.grid import GAP, Cell, Grid
+from halide_cli.pages.output import PAGE
 from halide_cli.pages.style import figure_style
-from halide_cli.report.value_page import PAGE_FILE, write_page
+from halide_cli.report.value_page import write_page
 from halide_cli.report.value_parts import gains_figure, values_grid
 from halide_cli.spreadsheet import csv_text
 from halide_cli.value.tables import VALUES_FILE
@@ -48,5 +49,5 @@ def write_trial(trial: Trial, folder: Path) -> Path:
         picture = bundle.add_figure("gains", figure, "Each policy's true gain")
     blocks: list[Block] = [picture, trial_grid(trial)]
     chapter = Chapter(f"Trial on the {trial.source} tutor", trial_lead(trial), True, blocks)
-    texts = {PAGE_FILE: page([], [chapter]), VALUES_FILE: csv_text(trial.values)}
-    return write_page(folder, bundle, texts)
+    texts = {PAGE: page([], [chapter]), VALUES_FILE: csv_text(trial.values)}
+    return write_page(folder, "trial", bundle, texts)

@@ -8,10 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from halide_cli.data.findings import listing
-from halide_cli.files import atomic
+from halide_cli.data.log import Finding
 from halide_cli.pages.bundle import Bundle
 from halide_cli.pages.document import Aside, Block, Chapter, Heading, Links, Text, page
+from halide_cli.pages.findings import findings_text
 from halide_cli.pages.grid import GAP, Cell, Grid
+from halide_cli.pages.output import PAGE, OutputFolder
 from halide_cli.pages.style import figure_style
 from halide_cli.pages.text import counted
 from halide_cli.report.value_parts import (
@@ -27,7 +29,6 @@ from halide_cli.value import tables
 from halide_cli.value.assessment import ESTIMATORS
 from halide_cli.value.valuation import Valuation
 
-PAGE_FILE = "index.html"
 MOST_PAIRS = 15  # on the page; the file has them all
 
 _ESTIMATOR_NAMES = ("Nested mean model", "Doubly robust", "Fitted Q", "Importance sampling")
@@ -42,18 +43,17 @@ _LIMITS = (
 )
 
 
-def write_page(folder: Path, bundle: Bundle, texts: Mapping[str, str]) -> Path:
-    """Write the finished figures and texts, and return the page. Other files are kept."""
-    for file, content in (bundle.figures | {k: v.encode() for k, v in texts.items()}).items():
-        with atomic(folder / file, replace=True) as scratch:
-            scratch.write_bytes(content)
-    return folder / PAGE_FILE
+def write_page(folder: Path, command: str, bundle: Bundle, texts: Mapping[str, str]) -> Path:
+    """Write the finished figures and texts, and return the page."""
+    files = bundle.figures | {name: text.encode() for name, text in texts.items()}
+    OutputFolder(folder, command, own_names={*files, "gains.pdf", "gains.png"}).publish(files)
+    return folder / PAGE
 
 
 @dataclass(frozen=True, eq=False)
 class ValuePage:
     valuation: Valuation
-    warnings: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
 
     @cached_property
     def values(self) -> pd.DataFrame:
@@ -72,15 +72,16 @@ class ValuePage:
         with figure_style():
             blocks = list(self._blocks(bundle))
         title = f"Learning gain in {self.valuation.dataset}"
-        opening = [self.summary(), *(Text(warning, "warning") for warning in self.warnings)]
+        where = "see what halide value and halide check print"
+        opening = [self.summary(), *findings_text(self.findings, where)]
         chapter = Chapter(title, self.lead, self._simulated, blocks, opening)
         texts = {
-            PAGE_FILE: page([], [chapter]),
+            PAGE: page([], [chapter]),
             tables.ESTIMATORS_FILE: csv_text(tables.estimators_table(self.valuation.assessment)),
             tables.DIFFERENCES_FILE: csv_text(self.differences),
             tables.VALUES_FILE: csv_text(self.values),
         }
-        return write_page(folder, bundle, texts)
+        return write_page(folder, "value", bundle, texts)
 
     @property
     def lead(self) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import ndtr, ndtri
 
 from halide_cli.evaluation.record import damaged
 from halide_cli.pages.bundle import Bundle
@@ -48,7 +48,7 @@ def value_section(comparison: Comparison, bundle: Bundle, folder: str) -> Iterat
         )
     if values["gain"].notna().any() or TRUTH[0] in values:
         with figure_style():
-            figure = gains_figure(values, values["unit"][0])
+            figure = gains_figure(values, values["unit"][0], simulated=comparison.dataset.simulated)
             picture = bundle.add_figure(f"{folder}values", figure, "Each policy's learning gain")
         yield picture
     frame = values.drop(columns="spread").assign(dataset=comparison.title)
@@ -106,7 +106,7 @@ def _over_folds(folds: Sequence[pd.DataFrame]) -> pd.DataFrame:
     for name in table.columns.intersection(["value", "gain", *TRUTH]):
         table[name] = shares @ stacked(name)
     reach = np.sqrt(shares**2 @ (stacked("high") - stacked("gain")) ** 2)
-    p_values = 2 * stats.norm.sf(np.abs(table["gain"]) / reach * stats.norm.isf(0.025))
+    p_values = 2 * ndtr(-np.abs(table["gain"]) / reach * ndtri(0.975))
     return table.assign(
         low=table["gain"] - reach,
         high=table["gain"] + reach,

@@ -8,7 +8,7 @@ import pandas as pd
 from halide_cli.data.cells import loose
 from halide_cli.data.findings import listing, quoted
 from halide_cli.data.fingerprint import fingerprint
-from halide_cli.data.log import Dataset, Log
+from halide_cli.data.log import Dataset, Finding, Log
 from halide_cli.data.quality import returns
 from halide_cli.data.sketch import student_marks
 from halide_cli.errors import InputError
@@ -19,7 +19,7 @@ from halide_cli.value.valuation import chances_of
 _BY_CHANCE = 2  # short records with reused ids can match this often without being the same people
 
 
-def model_policy(name: str, model: Model, dataset: Dataset) -> tuple[pd.DataFrame, list[str]]:
+def model_policy(name: str, model: Model, dataset: Dataset) -> tuple[pd.DataFrame, list[Finding]]:
     """The model's chances [row, action name], and what the user should know of them."""
     try:
         log = _as_in_training(model, dataset)
@@ -27,13 +27,19 @@ def model_policy(name: str, model: Model, dataset: Dataset) -> tuple[pd.DataFram
         chances = chances_of(model, log)
     except InputError as error:
         raise InputError(f"{name} cannot be applied to {dataset.name}. {error}") from None
-    warnings = [f"{name}: {finding.message}" for finding in findings]
+    findings = [Finding("warning", f"{name}: {f.message}", summary=f.summary) for f in findings]
+    warnings = _check_fresh(name, model, dataset, log)
     if empty := _empty_features(model, dataset):
         warnings.append(
             f"{name}: every cell of {listing(map(quoted, empty))} is empty. The gain is that of "
             "the model without these features."
         )
-    return chances, [*_check_fresh(name, model, dataset, log), *warnings]
+    return chances, [*shareable_warnings(warnings), *findings]
+
+
+def shareable_warnings(messages: list[str]) -> list[Finding]:
+    """For messages that quote no id and no cell, so that a page may show them whole."""
+    return [Finding("warning", message, summary=message) for message in messages]
 
 
 def _empty_features(model: Model, dataset: Dataset) -> list[str]:

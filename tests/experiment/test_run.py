@@ -108,7 +108,7 @@ def test_the_test_semester_changes_neither_the_model_nor_the_validation_score(ha
     run(halide, "after", "validation=true").ok()
     before, after = contents("before"), contents("after")
     changed = {name.name for name in before if before[name] != after[name]}
-    assert changed == {"metrics.csv", "predictions.csv", "groups.csv"}
+    assert changed == {"metrics.csv", "predictions.csv"}
 
 
 def test_validation_reuses_the_previous_fold_and_holds_out_a_quarter_for_the_first(halide):

@@ -175,11 +175,14 @@ def test_the_cache_changes_neither_a_job_s_key_nor_its_files(halide):
 def test_groups_follow_the_grades_without_a_new_fit(halide):
     for school, fits in (("007", 1), ("north", 0)):
         pd.read_csv("grades.csv").assign(school=school).to_csv("grades.csv", index=False)
-        assert len(sweep(halide, "hydra.sweep.dir=out").ok().fits) == fits
+        assert len(sweep(halide, "hydra.sweep.dir=out", "groups=school").ok().fits) == fits
         (folder,) = halide.reported
         groups = pd.read_csv(folder / "groups.csv", dtype=str)
-        assert list(groups)[:2] == ["student", "semester"] and set(groups.school) == {school}
+        assert list(groups) == ["student", "semester", "school"] and set(groups.school) == {school}
         verify(folder, records("out")[folder])
+    assert not sweep(halide, "hydra.sweep.dir=out").ok().fits
+    assert not (folder / "groups.csv").exists()
+    sweep(halide, "groups=[gender]").refused("'gender'", "'school'")
 
 
 def test_an_own_root_config_runs_if_it_has_every_key_and_the_hydra_section(halide):

@@ -1,4 +1,3 @@
-import base64
 import csv
 import html
 import re
@@ -12,9 +11,11 @@ import pytest
 from halide_cli.report.build import write_report
 from halide_cli.report.settings import report_settings
 from halide_cli.spreadsheet import read_csv
+from tests.pages.lettering import lettering
 from tests.report.folders import EXPERIMENT, TUTOR, make_run
 
 AWKWARD = ["KC(Default)", "10^n", "a_b & $c", "<b>", "=1+1", r"[$\x$ 100% #~{ω}"]
+DRAWN = {}  # by fixture, the words in each figure
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
 
@@ -26,7 +27,8 @@ def experiment(tmp_path_factory):
         fields = {"status": "failed", "error": f"No memory {skill}"} if skill in (1, 2) else {}
         fields |= {"dataset": dataset, "experiment": EXPERIMENT}
         make_run(folder, row.method, row.data, skill=skill / 9, **fields)
-    write_report([folder], folder / "report")
+    with lettering() as DRAWN["experiment"]:
+        write_report([folder], folder / "report")
     return folder
 
 
@@ -38,7 +40,8 @@ def awkward(tmp_path_factory):
         make_run(folder, name, skill=skill / 9, dataset=dataset, n_students=3)
         settings = {"a_$b$": name}
         make_run(folder, "tuned", scores=0.5, validation=skill, dataset=dataset, settings=settings)
-    write_report([folder], folder / "report", report_settings(metrics=["f1"], resamples=20))
+    with lettering() as DRAWN["awkward"]:
+        write_report([folder], folder / "report", report_settings(metrics=["f1"], resamples=20))
     return folder / "report"
 
 
@@ -65,17 +68,16 @@ def test_an_experiment_gets_its_tables_diagrams_and_page(experiment):
     assert "Each row minus HALIDE," in page
 
 
-def test_failed_jobs_are_gaps_with_their_errors(experiment):
+def test_failed_jobs_are_gaps_whose_errors_stay_in_their_folders(experiment):
     report = experiment / "report"
     table = read_csv(report / "table.csv")
     assert table["status"].tolist() == ["finished", "failed", "failed", *["finished"] * 3]
     assert table["f1_mean"].isna().tolist() == (table["status"] == "failed").tolist()
     assert (report / "table.tex").read_text("utf-8").count("& failed &") == 2
     for name in ("table.md", "report.md", "index.html"):
-        assert re.findall(r"failed: No memory (\d)", (report / name).read_text("utf-8")) == [
-            "1",
-            "2",
-        ]
+        text = (report / name).read_text("utf-8")
+        assert text.count("failed. The cause is in its error.txt") == 2
+        assert "No memory" not in text
 
 
 def test_every_table_and_figure_says_simulated_and_hindsight_is_called_fit(experiment):
@@ -90,9 +92,8 @@ def test_every_table_and_figure_says_simulated_and_hindsight_is_called_fit(exper
             assert "simulated" in path.read_text("utf-8"), path.name
         if path.suffix in (".md", ".tex") and "retrospective" in path.name:
             assert "fit, not prediction" in path.read_text("utf-8")
-    images = re.findall('base64,(.*?)"', page)
-    assert len(images) == 4
-    assert all(b"simulated" in base64.b64decode(image) for image in images)
+    assert page.count("<img ") == len(DRAWN["experiment"]) == 4
+    assert all("simulated" in words for words in DRAWN["experiment"])
 
 
 def test_the_same_runs_give_the_same_files(experiment, tmp_path):
@@ -105,10 +106,10 @@ def test_awkward_names_stay_text(awkward):
     page = (awkward / "index.html").read_text("utf-8")
     assert not re.search(r"<b>(?![+\-\d])", page)
     assert set(AWKWARD) <= set(read_csv(awkward / "table.csv")["name"])
-    diagram = base64.b64decode(re.findall('base64,(.*?)"', page)[1]).decode()
+    diagram = DRAWN["awkward"][1]
     for name in AWKWARD:
         assert html.escape(name) in page
-        assert f"<!-- {html.escape(name, quote=False)} -->" in diagram  # the text as drawn
+        assert name.replace("$", r"\$") in diagram
     for path in awkward.rglob("*.csv"):
         cells = [cell for line in csv.reader(path.read_text("utf-8").splitlines()) for cell in line]
         assert not any(cell.startswith("=") for cell in cells), path.name

@@ -1,6 +1,7 @@
 """Scores by action, by group and between seeds, against scikit-learn on the same predictions."""
 
 import itertools
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.calibration import calibration_curve
 
 from halide_cli.report.groups import as_groups
 from halide_cli.spreadsheet import read_csv, write_csv
-from tests.report.folders import ACTIONS, TESTED, make_run
+from tests.report.folders import ACTIONS, TESTED, TUTOR, make_run
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -78,12 +79,12 @@ def test_seeds_agree_within_folds_whatever_the_labels_are_called(halide_report, 
 @pytest.fixture
 def sections(tmp_path):
     """A run whose students change section after the first semester. Section C has two of them."""
-    run = make_run(tmp_path, skill=1, n_students=12)
+    run = make_run(tmp_path, skill=1, n_students=30)
     grades = predictions(run)[["student", "semester"]].drop_duplicates()
     later = grades["semester"] != TESTED[0]
     grades["Section"] = np.where((grades["student"].astype(int) + later) % 2, "=A", "乙")
     grades.iloc[:2, -1] = "C"
-    write_csv(grades.assign(mail=[f"{n}@school" for n in range(48)]), run / "groups.csv")
+    write_csv(grades.assign(mail=grades["student"] + "@school"), run / "groups.csv")
     return run, predictions(run).merge(grades)
 
 
@@ -110,11 +111,21 @@ def test_a_column_that_names_students_names_none(halide_report, sections):
     assert set(read_csv(run / "report" / "by_mail.csv")["group"]) == {"(others)"}
 
 
-def test_an_unknown_column_is_refused_with_those_that_exist(halide_report, sections):
-    run, _ = sections
-    status, printed = halide_report(run, "--by", "gender")
+def test_a_student_who_returns_five_times_is_no_group(halide_report, tmp_path):
+    semesters = tuple(f"T{number}" for number in range(7))
+    run = make_run(tmp_path, skill=1, n_students=15, dataset=replace(TUTOR, semesters=semesters))
+    grades = predictions(run)[["student", "semester"]].drop_duplicates()
+    write_csv(grades.assign(mail=grades["student"] + "@school"), run / "groups.csv")
+    assert halide_report(run, "--by", "mail", "--resamples", "0")[0] == 0
+    assert set(read_csv(run / "report" / "by_mail.csv")["group"]) == {"(others)"}
+
+
+def test_an_unknown_column_is_refused_with_those_that_exist(halide_report, sections, tmp_path):
+    run, frame = sections
+    write_csv(frame[["student", "semester", "Section"]].drop_duplicates(), tmp_path / "sheet.csv")
+    status, printed = halide_report(run, "--by", "gender", "--grades", tmp_path / "sheet.csv")
     assert status == 2
-    assert "'Section', 'mail'" in printed
+    assert "'Section'" in printed
     assert not (run / "report").exists()
 
 

@@ -22,7 +22,7 @@ def cohort(tmp_path, monkeypatch):
         tmp_path / "grades.csv", index=False
     )
     words = "run -m method=majority,logistic folds=students n_folds=3 workers=1 hydra.sweep.dir=out"
-    words += " dataset=table dataset.decisions=log.csv dataset.students=grades.csv"
+    words += " dataset=table dataset.decisions=log.csv dataset.students=grades.csv groups=room"
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["halide", *words.split()])
     cli.main()

@@ -1,6 +1,5 @@
 """The opening of a report, against scores whose winner is plain to see."""
 
-import html
 import re
 from dataclasses import replace
 
@@ -112,20 +111,20 @@ def test_the_interval_of_a_lead_in_log_loss_is_positive(tmp_path):
     assert 0 < float(low) < float(lead) < float(high)
 
 
-def test_the_verdict_and_then_the_warnings_come_before_all_else(
-    halide_report, no_figures, tmp_path
-):
-    leak, rare = "'hint' gives the action away.", "S22 has a new action."
-    make_run(tmp_path, "bc", scores=0.5, warnings=(leak,))
-    make_run(tmp_path, "edm", scores=0.6, warnings=(leak, rare))
+def test_pages_count_the_warnings_that_the_terminal_prints(halide_report, no_figures, tmp_path):
+    named, rare = "ann@school.edu has no grades.", "S22 has a new action."
+    make_run(tmp_path, "bc", scores=0.5, warnings=(named,), notes=3, summaries=("1 lacks grades.",))
+    make_run(tmp_path, "edm", scores=0.6, warnings=(named, rare))
+    make_run(tmp_path, "mil", status="failed", error="ann@school.edu has no rows.")
     _, printed = halide_report(tmp_path)
-    report = tmp_path / "report"
-    page = html.unescape((report / "index.html").read_text("utf-8")).partition("<body>")[2]
-    for text in (printed, page, (report / "report.md").read_text("utf-8")):
+    assert printed.count(f"warning: {named}") == printed.count(f"warning: edm: {rare}") == 1
+    assert "has no rows" in printed
+    files = {path.name: path.read_text("utf-8") for path in (tmp_path / "report").glob("*.*")}
+    assert not [name for name, text in files.items() if "ann@" in text or "untrue" in text]
+    for name in ("index.html", "report.md", "table.md"):
+        assert "2 warnings and 3 notes." in files[name] and "1 lacks grades." in files[name]
+    for text in (printed, files["index.html"].partition("<body>")[2], files["report.md"]):
         assert text.index("edm leads on F1") < text.index("Method")
-        assert text.count(f"warning: {leak}") == text.count(f"warning: edm: {rare}") == 1
-    assert leak in (report / "table.md").read_text("utf-8")
-    assert "may be untrue" in (report / "table.tex").read_text("utf-8")
 
 
 def test_hindsight_is_never_marked_best(halide_report, no_figures, tmp_path):
