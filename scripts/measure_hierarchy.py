@@ -30,16 +30,15 @@ def show(label, values):
 
 def regulator(cache):
     """The ARI of 100 new students' high-level states, after training on 100."""
-    rows = [("themes1", {}), ("themes", {}), ("themes", {"regulator.jumps": "assigned_state"})]
     for lean in (4, 2, 0):
         logs = [planted.telling_rewards(seed, 200, lean=lean) for seed in SEEDS]
-        for name, overrides in rows:
+        for name in ("themes1", "themes"):
             scores = []
             for data, truth in logs:
                 training, test = planted.split(data, 0.5)
-                predictor, _ = planted.fit(name, training, {"Q": 3} | overrides, cache=cache)
+                predictor, _ = planted.fit(name, training, {"Q": 3}, cache=cache)
                 scores.append(planted.segmentation_ari(predictor, test, truth[training.n_rows :]))
-            show(f"lean {lean}, {name} {overrides}", scores)
+            show(f"lean {lean}, {name}", scores)
 
 
 def ceiling(cache):
@@ -57,16 +56,15 @@ def ceiling(cache):
 
 def per_state(cache):
     """The divergence from the true chances on 200 new students, after training on 200."""
-    separate = [(name, o) for name in ("themes0", "ahirl") for o in ({}, {"shrinkage": None})]
     for spread in (0, 0.5, 1.5):
         logs = [planted.per_state_rules(seed, 400, spread) for seed in SEEDS]
-        for name, overrides in [("edm", {}), *separate]:
+        for name in ("edm", "themes0", "ahirl"):
             scores = []
             for data, chances in logs:
                 training, test = planted.split(data, 0.5)
-                predictor, _ = planted.fit(name, training, overrides, cache=cache)
+                predictor, _ = planted.fit(name, training, cache=cache)
                 scores.append(planted.divergence(predictor, test, chances[training.n_rows :]))
-            show(f"spread {spread}, {name} {overrides}", scores)
+            show(f"spread {spread}, {name}", scores)
 
 
 if __name__ == "__main__":

@@ -10,5 +10,4 @@ conservatism: 0.02     # weight of the term that lowers the values of actions th
 discount: 0.99         # of the next step's value
 target_interval: 10    # updates between refreshes of the target network
 temperature: 0.02      # of the softmax of Q; rewards have variance 1
-stop_on: bellman_error  # `values`: once they have settled; `bellman_error`: at its lowest on held-out students
 patience: 15           # values take several refreshes to travel back along a trajectory

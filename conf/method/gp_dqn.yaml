@@ -14,6 +14,5 @@ gp:
 discount: 0.9          # what a reward one step later counts for
 target_interval: 10    # updates between refreshes of the target network
 temperature: auto      # divides the Q-values before the softmax; auto: held-out students choose
-stop_on: values        # `values`: once they have settled; `bellman_error`: at its lowest on held-out students
 patience: 5
 weight_decay: 2000     # with less, the maximum over noisy values drifts upwards without end

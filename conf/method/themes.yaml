@@ -11,4 +11,3 @@ regulator:
   l2: 0.01             # penalty on the size of the rewards
   smoothing: 0.1       # added to each count of high-level transitions
   n_rewards: 1         # number of reward tables; more than one makes it EM-IRL
-  jumps: every_state   # where a step's reward is read: in `every_state`, or in its `assigned_state` alone

@@ -5,5 +5,5 @@ defaults:
   - parts/shrinkage@_here_
   - _self_
 
-_target_: halide_cli.methods.hierarchy.Hierarchy
+_target_: halide_cli.methods.themes0.Themes0
 name: themes0

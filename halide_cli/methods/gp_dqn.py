@@ -28,7 +28,7 @@ class GpDqn(Method, DqnSettings):
         rewards = self._rewards(demonstrations, context)
         fitted, held_out = hold_out(data, self.holdout, context.rng)
         values, diagnostics.loops["Q-learning"] = fit_q(
-            data, rewards, fitted, held_out, self, context.rng, context.device
+            data, rewards, fitted, held_out, self, context.rng, context.device, until_settled=True
         )
         counts = np.bincount(data.actions[fitted], minlength=data.n_actions)
         if self.temperature != "auto":

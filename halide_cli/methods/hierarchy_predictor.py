@@ -31,36 +31,26 @@ def high_level_episodes(
 
 def reward_factors(
     data: Sequences,
-    segments: Segments,
+    episodes: Episodes,
     log_likelihoods: Array,
     mixture: Mixture,
     regulator: Regulator,
-    every_state: bool = False,
 ) -> Array:
-    """The regulator's part of the switch cost. [row]
+    """The regulator's part of Eq. 2's switch cost. [row, strategy] -> [row]
 
-    A reward read in the row's assigned state jumps wherever the labels change, which holds even a
-    wrong cut in place. Read in `every_state`, it jumps where the behaviour changes.
+    The reward is read in every high-level state, so it jumps where the behaviour changes. Read in
+    the row's assigned state, it would jump wherever the labels change, and hold a wrong cut there.
     """
-    labels = segments.labels
-    prior = mixture.priors if every_state else mixture.strategy_given_state[labels]
-    posterior = np.exp(log_softmax(log_likelihoods + np.log(prior)))
-    episodes = high_level_episodes(data, segments, log_likelihoods, mixture)
-    if every_state:
-        rewards = regulator.rewards_by_state(episodes, data.owners, posterior)
-    else:
-        rewards = regulator.step_rewards(episodes, data.owners, labels, posterior)
-    return reward_factor(rewards, regulator.sigma)
+    posterior = np.exp(log_softmax(log_likelihoods + np.log(mixture.priors)))
+    return reward_factor(regulator.step_rewards(episodes, data.owners, posterior), regulator.sigma)
 
 
 @dataclass(frozen=True, eq=False)
 class HierarchyPredictor(Predictor):
     kind: ClassVar[str] = "hierarchy"
-    every_state: ClassVar[bool] = False  # of `reward_factors`
     mixture: Mixture
     segmenter: Segmenter | None  # None: each trajectory is one segment
     regulator: Regulator | None = None  # the one that the last segmentation used
-    per_state: bool = False  # the high-level state alone picks the policy
     restart: float = 0.0  # chance per step of a new segment that the states do not show
 
     def start(self, n_students: int) -> Memory:
@@ -96,17 +86,14 @@ class HierarchyPredictor(Predictor):
         log_likelihoods = np.log(likelihoods_of(policies, trajectories.actions))
         segments = self.regulated_segments(trajectories, log_likelihoods)
         episodes = high_level_episodes(trajectories, segments, log_likelihoods, self.mixture)
-        chosen = episodes.states if self.per_state else episodes.strategies
-        return policies[np.arange(trajectories.n_rows), chosen[segments.owners]]
+        return policies[np.arange(trajectories.n_rows), episodes.strategies[segments.owners]]
 
     def regulated_segments(self, data: Trajectories, log_likelihoods: Array) -> Segments:
         """Eq. 2's segments, with hindsight. `log_likelihoods` is [row, strategy]."""
         segments = self._segments(data)
         if not self.regulator:
             return segments
-        factors = reward_factors(
-            data, segments, log_likelihoods, self.mixture, self.regulator, self.every_state
-        )
+        factors = self._reward_factors(data, segments, log_likelihoods, self.regulator)
         return self._segments(data, factors)
 
     def strategy_policies(self, trajectories: Trajectories) -> Array:
@@ -120,6 +107,12 @@ class HierarchyPredictor(Predictor):
             np.tensordot(regulator.shares, regulator.rewards, 1) if regulator else None,
         )
 
+    def _reward_factors(
+        self, data: Sequences, segments: Segments, log_likelihoods: Array, regulator: Regulator
+    ) -> Array:
+        episodes = high_level_episodes(data, segments, log_likelihoods, self.mixture)
+        return reward_factors(data, episodes, log_likelihoods, self.mixture, regulator)
+
     def _policies(self, states: Array) -> Array:
         return np.exp(self.mixture.networks.log_probabilities(states.astype(float)))
 
@@ -128,11 +121,3 @@ class HierarchyPredictor(Predictor):
             return Segments.whole(data)
         labels = self.segmenter.segment(data, factors)
         return Segments.from_labels(data, labels, self.segmenter.n_states)
-
-
-@dataclass(frozen=True, eq=False)
-class EveryStatePredictor(HierarchyPredictor):
-    """A hierarchy that was regulated with `jumps=every_state`, and segments new students so."""
-
-    kind: ClassVar[str] = "hierarchy_every_state"
-    every_state: ClassVar[bool] = True

@@ -30,6 +30,11 @@ _SMALL_GAIN = 0.005  # and a smaller gain in log-likelihood per decision is none
 
 
 def size_grid(size: Size, automatic: range) -> list[int]:
+    """The sizes to try, smallest first.
+
+    >>> size_grid(6, AUTO_WINDOWS), size_grid("auto", AUTO_WINDOWS), size_grid([4, 2], AUTO_WINDOWS)
+    ([6], [1, 2, 3], [2, 4])
+    """
     if isinstance(size, int):
         return [size]
     return list(automatic) if size == "auto" else sorted(set(size))
@@ -88,17 +93,14 @@ def start_mixture(
     learner: PolicyLearner,
     single: Networks,
     segments: Segments,
-    n_strategies: Size | None,
+    n_strategies: Size,
     diagnostics: Diagnostics,
 ) -> Mixture:
-    """The first mixture: one policy per high-level state if `n_strategies` is None.
+    """The first mixture of strategies.
 
     Where there is a choice of O, THEMES' rule adds strategies until one comes out empty or the
     likelihood stops growing.
     """
-    if n_strategies is None:
-        mixture, diagnostics.loops["policy per state"] = learner.fit_per_state(single, segments)
-        return mixture
 
     def fit(count: int) -> tuple[Mixture, Loop]:
         if count > 1:
@@ -121,19 +123,16 @@ def start_mixture(
     return mixture
 
 
-def note_if_unseparated(loop: Loop, parts: str, shrunk: bool, diagnostics: Diagnostics) -> None:
-    """Say so where no round of training the `parts` separately beat their start."""
-    if np.argmin(loop.trace) == 0:
-        rest = "differ only in how much they favour each action" if shrunk else "share one policy"
-        diagnostics.note(
-            f"Separate training predicted the held-out students no better, so the {parts} {rest}."
-        )
-
-
-def choose_restart(
-    model: HierarchyPredictor, data: Trajectories, learner: PolicyLearner, diagnostics: Diagnostics
+def with_restart(
+    model: HierarchyPredictor,
+    restart: float | Literal["auto"],
+    data: Trajectories,
+    learner: PolicyLearner,
+    diagnostics: Diagnostics,
 ) -> HierarchyPredictor:
-    """The filter's restart rate with the best causal log loss on the held-out students."""
+    """With this restart rate, or that with the best causal log loss on the held-out students."""
+    if restart != "auto":
+        return replace(model, restart=restart)
     held = data.select(learner.held_out[data.starts])
 
     def loss(rate: float) -> float:

@@ -120,6 +120,21 @@ def _give_grus_trackers(model: Tree, arrays: Arrays) -> None:
         }
 
 
+def _give_hierarchies_their_own_kinds(model: Tree, arrays: Arrays) -> None:
+    for hierarchy in predictors(model, "hierarchy", "hierarchy_every_state"):
+        if hierarchy.pop("per_state"):
+            hierarchy["$kind"] = "per_state"
+        elif hierarchy["$kind"] == "hierarchy" and hierarchy["regulator"]:
+            hierarchy["$kind"] = "hierarchy_assigned_state"
+        else:
+            hierarchy["$kind"] = "hierarchy"
+
+
+def _name_subtasks_gaussians(model: Tree, arrays: Arrays) -> None:
+    for ahirl in predictors(model, "ahirl"):
+        ahirl["subtasks"]["gaussians"] = ahirl["subtasks"].pop("clusters")
+
+
 # For each format, the steps that lead to it from the one before, in order.
 STEPS: dict[int, list[Step]] = {
     2: [_add_cell_rules, _add_unrecorded_facts, _add_absent_members],
@@ -132,6 +147,8 @@ STEPS: dict[int, list[Step]] = {
         _rename_parts_of_plus,
         _give_ensembles_quantiles,
         _give_grus_trackers,
+        _give_hierarchies_their_own_kinds,
+        _name_subtasks_gaussians,
     ],
 }
 FORMAT_VERSION = max(STEPS)

@@ -16,16 +16,16 @@ training_summary: {weights, gains: gains}
 gains: {measure, groups: gain}
 gain: {students, mean, margin}
 predictor ahirl: {subtasks: subtasks, networks: networks}
-subtasks: {projection: projection, clusters: gaussians, weights}
+subtasks: {projection: projection, gaussians: gaussians, weights}
 projection: {mean, axes}
 gaussians: {means, precisions}
 networks: {weights, biases}
 trees: {baseline, scored, roots, features, thresholds, left, values, depth}
 predictor flat: {networks: networks}
-predictor hierarchy: {mixture: mixture, segmenter: segmenter, regulator: regulator, per_state,
+predictor hierarchy: &hierarchy {mixture: mixture, segmenter: segmenter, regulator: regulator,
   restart}
-predictor hierarchy_every_state: {mixture: mixture, segmenter: segmenter, regulator: regulator,
-  per_state, restart}
+predictor hierarchy_assigned_state: *hierarchy
+predictor per_state: *hierarchy
 mixture: {networks: networks, priors, strategy_given_state}
 segmenter: {frame: frame, gaussians: gaussians, mean_reward_factor}
 frame: {projection: projection, window, beta, time_scale}

@@ -1,7 +1,6 @@
 """Offline deep Q-learning on logged transitions."""
 
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,8 +19,6 @@ _REFRESHES_PER_ROUND = 10  # each carries the values one step further back
 class DqnSettings(NetworkSettings):
     discount: Share
     target_interval: Count
-    # Older configs lack the key.
-    stop_on: Literal["values", "bellman_error"] = field(default="bellman_error", kw_only=True)
 
 
 def fit_q(
@@ -33,11 +30,14 @@ def fit_q(
     rng: np.random.Generator,
     device: str,
     conservatism: float = 0.0,
+    *,
+    until_settled: bool = False,
 ) -> tuple[Networks, Loop]:
     """Q(x, a) towards r + discount * max Q_target(x', .).
 
-    With `stop_on=values`, training ends once the values' change in a round has stopped falling.
-    The Bellman error can be smallest at the start, as it includes the variance of Q(x', .).
+    Training keeps the lowest held-out Bellman error or, with `until_settled`, ends once the values'
+    change in a round has stopped falling. The Bellman error can be smallest at the start, as it
+    includes the variance of Q(x', .).
 
     `rewards` and both masks are [row]. The maximum leaves out actions that were never logged,
     whose values nothing would correct. CQL adds `conservatism` * (logsumexp Q(x, .) - Q(x, a))
@@ -87,7 +87,7 @@ def fit_q(
     def taken(network: Networks) -> Array:
         return network.logits(data.states[held])[np.arange(len(held)), 0, data.actions[held]]
 
-    if settings.stop_on == "bellman_error":
+    if not until_settled:
         for network in map(train, stopping.rounds()):
             stopping.offer(
                 network, float(np.square(taken(network) - targets(network, held)).mean())

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from halide_cli.cache import NO_CACHE, StageCache, stage
 from halide_cli.diagnostics import Loop
 from halide_cli.policies.network import Networks, log_softmax
-from halide_cli.policies.per_state import ShrinkageSettings, train_shrunk, with_own_habits
+from halide_cli.policies.per_state import ShrinkageSettings, train_shrunk, with_own_intercepts
 from halide_cli.policies.settings import PolicySettings
 from halide_cli.policies.stopping import EarlyStopping
 from halide_cli.policies.symmetry import start_from_habits, start_from_responses
@@ -25,7 +24,13 @@ _FLOOR = 1e-9  # keeps a strategy that has lost every segment trainable
 
 @dataclass(frozen=True, eq=False)
 class Segments(Sequences):
-    """Runs of rows within one student and one high-level state."""
+    """Runs of rows within one student and one high-level state.
+
+    >>> two_students = Sequences(np.array([3, 2]))
+    >>> segments = Segments.from_labels(two_students, np.array([0, 0, 1, 1, 1]), n_states=2)
+    >>> segments.lengths, segments.states
+    (array([2, 1, 2]), array([0, 1, 1]))
+    """
 
     states: Array  # [segment]
     n_states: int
@@ -60,7 +65,14 @@ def likelihoods_of(policies: Array, actions: Array) -> Array:
 
 
 def responsibilities(log_likelihoods: Array, segments: Sequences, priors: Array) -> Array:
-    """u of Eq. 4, with no quality weights. [row, strategy] -> [segment, strategy]"""
+    """u of Eq. 4, with no quality weights. [row, strategy] -> [segment, strategy]
+
+    >>> likelihoods = np.array([[0.9, 0.3], [0.9, 0.3], [0.2, 0.8]])
+    >>> segments = Sequences(np.array([2, 1]))
+    >>> responsibilities(np.log(likelihoods), segments, priors=np.array([0.5, 0.5]))
+    array([[0.9, 0.1],
+           [0.2, 0.8]])
+    """
     evidence = np.add.reduceat(log_likelihoods, segments.starts)
     return np.exp(log_softmax(evidence + np.log(priors)))
 
@@ -106,28 +118,25 @@ class PolicyLearner:
         start = Networks.initial(
             data.states.shape[1], self._settings.hidden_units, data.n_actions, self._rng
         )
-        return self._fit_apart(start, Segments.whole(data), self._fitted_weights[:, None], [])
+        trainer = self._trainer(start)
+        states, actions = data.states[self.held_out], data.actions[self.held_out]
+        stopping = EarlyStopping[Networks](self._settings, data.n_rows)
+        for n_updates in stopping.rounds():
+            policy = trainer.train(self._fitted_weights[:, None], n_updates)
+            log_likelihoods = policy.log_likelihoods(states, actions)[:, 0]
+            stopping.offer(policy, self.held_out_loss(log_likelihoods))
+        return stopping.best, stopping.loop
 
     @stage
-    def fit_per_state(self, single: Networks, segments: Segments) -> tuple[Mixture, Loop]:
-        """One policy for each high-level state, each starting from the single policy."""
-        fixed = np.eye(segments.n_states)
-        start = single.take(np.zeros(segments.n_states, int))
-        row_weights = self._row_weights(fixed[segments.states], segments)
-        # The start competes too: on few rows, even one round of separate training can overfit.
-        networks, loop = self._fit_apart(start, segments, row_weights, [start])
-        return Mixture(networks, fixed.mean(axis=0), fixed), loop
-
-    @stage
-    def fit_shrunk(
+    def fit_per_state(
         self, single: Networks, beliefs: Array, shrinkage: ShrinkageSettings
     ) -> tuple[Mixture, Loop]:
-        """The same, shrunk towards the single policy. `beliefs` [row, state] share out the rows."""
+        """A policy for each state, shrunk to `single`. `beliefs` [row, state] share out rows."""
         data, held, fixed = self._data, self.held_out, np.eye(beliefs.shape[1])
         row_weights = (beliefs + _FLOOR) * self._fitted_weights[:, None]
         held_weights = beliefs[held] * self._weights[held, None]
         states, actions = data.states[held], data.actions[held]
-        start = with_own_habits(
+        start = with_own_intercepts(
             single, data.states, data.actions, row_weights, shrinkage.prior_count
         )
         networks, loop = train_shrunk(
@@ -139,19 +148,6 @@ class PolicyLearner:
             EarlyStopping(self._settings, data.n_rows),
         )
         return Mixture(networks, fixed.mean(axis=0), fixed), loop
-
-    def _fit_apart(
-        self, start: Networks, segments: Segments, row_weights: Array, rivals: list[Networks]
-    ) -> tuple[Networks, Loop]:
-        trainer = self._trainer(start)
-        states, actions = self._data.states[self.held_out], self._data.actions[self.held_out]
-        own_policy = np.arange(len(actions)), segments.labels[self.held_out]
-        stopping = EarlyStopping[Networks](self._settings, self._data.n_rows)
-        trained = (trainer.train(row_weights, n_updates) for n_updates in stopping.rounds())
-        for networks in chain(rivals, trained):
-            scores = networks.log_likelihoods(states, actions)[own_policy]
-            stopping.offer(networks, self.held_out_loss(scores))
-        return stopping.best, stopping.loop
 
     @stage
     def split(

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from halide_cli.diagnostics import Loop
+from halide_cli.diagnostics import Diagnostics, Loop
 from halide_cli.policies.network import Networks
 from halide_cli.policies.stopping import EarlyStopping
 from halide_cli.settings import Positive, Settings
@@ -23,10 +23,10 @@ class ShrinkageSettings(Settings):
     pooling: Annotated[float, Field(ge=0, le=1)]
 
 
-def with_own_habits(
+def with_own_intercepts(
     shared: Networks, states: Array, actions: Array, memberships: Array, prior_count: float
 ) -> Networks:
-    """A copy of `shared` for each high-level state, leaning to the actions that it sees more of.
+    """A copy of `shared` for each high-level state, biased to the actions that it sees more of.
 
     An action's odds grow by (taken + prior_count) / (expected + prior_count), both summed with
     the weights `memberships` [row, high-level state].
@@ -35,8 +35,8 @@ def with_own_habits(
     taken = np.eye(expected.shape[1])[actions]
     ratios = (memberships.T @ taken + prior_count) / (memberships.T @ expected + prior_count)
     copies = shared.take(np.zeros(len(ratios), int))
-    leaning = copies.biases[-1] + np.log(ratios, dtype=np.float32)[:, None]
-    return Networks(copies.weights, [*copies.biases[:-1], leaning])
+    intercepts = copies.biases[-1] + np.log(ratios, dtype=np.float32)[:, None]
+    return Networks(copies.weights, [*copies.biases[:-1], intercepts])
 
 
 def train_shrunk(
@@ -72,6 +72,15 @@ def train_shrunk(
             to_beat = np.maximum(to_beat, pooled(scores))
         stopping.offer(kept, -kept_scores.sum() / total_weight)
     return stopping.best, stopping.loop
+
+
+def note_if_unseparated(loop: Loop, parts: str, diagnostics: Diagnostics) -> None:
+    """Say so where no round of training the `parts` separately beat their start."""
+    if np.argmin(loop.trace) == 0:
+        diagnostics.note(
+            f"Separate training predicted the held-out students no better, so the {parts} differ "
+            "only in how much they favour each action."
+        )
 
 
 def _between(first: Networks, second: Networks, shares: Array) -> Networks:

@@ -1,7 +1,7 @@
 """Settings of the policy networks. conf/method/parts/ holds their defaults and meanings."""
 
-from dataclasses import dataclass, field, fields
-from typing import Annotated, Literal, Self
+from dataclasses import dataclass, fields
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -19,7 +19,8 @@ class TrainingSettings(Settings):
     averaging: Share
     max_updates: Count
     patience: Count
-    clip_states: bool = field(default=False, kw_only=True)  # read by `fit_model`
+    # A network extrapolates boldly, so `fit_model` holds new rows within the training range.
+    clip_states: ClassVar[bool] = True
 
     @classmethod
     def within(cls, method: Self) -> Self:

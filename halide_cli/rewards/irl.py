@@ -1,7 +1,6 @@
 """The high-level reward regulator, by EM over maximum-likelihood IRL (HALIDE 3.4)."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from scipy.optimize import minimize
@@ -22,7 +21,6 @@ class RegulatorSettings(Settings):
     l2: Positive
     smoothing: Positive
     n_rewards: Count
-    jumps: Literal["every_state", "assigned_state"] = "assigned_state"  # as in older configs
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +51,10 @@ def soft_policy(rewards: Array, transitions: Array, discount: float) -> Array:
     """log pi(o | q) at the fixed point of soft value iteration. [state, strategy]
 
     Q = R + discount * P V, with V = logsumexp Q and V(end) = 0. Newton's method finds it.
+
+    >>> always_ends = np.array([[[0.0, 1.0], [0.0, 1.0]]])
+    >>> np.exp(soft_policy(np.log([[1.0, 3.0]]), always_ends, discount=0.8))
+    array([[0.25, 0.75]])
     """
     onward = discount * transitions[..., :-1]
     values = np.zeros(len(rewards))
@@ -117,19 +119,11 @@ class Regulator:
         rewards, log_policies = self.rewards[:, states], self.log_policies[:, states]
         return Regulator(rewards, log_policies, self.shares, transitions, self.sigma)
 
-    def step_rewards(
-        self, episodes: Episodes, students: Array, states: Array, strategy_posterior: Array
-    ) -> Array:
-        """r_t = sum_o P(o | q_t, x_t, a_t) R(q_t, o), with each student's own blend of tables.
+    def step_rewards(self, episodes: Episodes, students: Array, strategy_posterior: Array) -> Array:
+        """r_t(q) = sum_o P(o | x_t, a_t) R(q, o), the step's reward in each state. [row, state]
 
-        `students` and `states` are [row], and `strategy_posterior` is [row, strategy].
+        `students` is [row], and `strategy_posterior` is [row, strategy].
         """
-        return np.einsum("ro,ro->r", self._tables(episodes)[students, states], strategy_posterior)
-
-    def rewards_by_state(
-        self, episodes: Episodes, students: Array, strategy_posterior: Array
-    ) -> Array:
-        """r_t(q) = sum_o P(o | x_t, a_t) R(q, o), the step's reward in each state. [row, state]"""
         return np.einsum("rqo,ro->rq", self._tables(episodes)[students], strategy_posterior)
 
     def _tables(self, episodes: Episodes) -> Array:
@@ -149,7 +143,16 @@ def fit_regulator(
     settings: RegulatorSettings,
     rng: np.random.Generator,
 ) -> tuple[Regulator, Loop]:
-    """EM-IRL over `n_rewards` tables. `shape` is (states, strategies)."""
+    """EM-IRL over `n_rewards` tables. `shape` is (states, strategies).
+
+    Here, five students each use strategy 1 in state 0, and then strategy 0 in state 1.
+
+    >>> episodes = Episodes(np.arange(10) // 2, np.tile([0, 1], 5), np.tile([1, 0], 5))
+    >>> settings = RegulatorSettings(sigma=0.5, discount=0.8, l2=0.01, smoothing=0.1, n_rewards=1)
+    >>> regulator, _ = fit_regulator(episodes, (2, 2), settings, np.random.default_rng(0))
+    >>> regulator.rewards[0].argmax(axis=1)
+    array([1, 0])
+    """
     counts, transitions = episodes.counts(shape), episodes.transitions(shape, settings.smoothing)
     memberships = rng.dirichlet(np.ones(settings.n_rewards), len(counts))
     rewards = np.zeros((settings.n_rewards, *shape))

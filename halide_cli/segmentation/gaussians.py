@@ -1,4 +1,4 @@
-"""Gaussian clusters of windows, and Eq. 2's negative log-likelihood."""
+"""A Gaussian over windows for each high-level state, and Eq. 2's negative log-likelihood."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,12 +13,12 @@ _CHUNK = 1024  # rows at a time, so that the whitened windows stay in cache
 
 @dataclass(frozen=True, eq=False)
 class Gaussians:
-    means: Array  # [cluster, dimension]
-    precisions: Array  # [cluster, dimension, dimension]
+    means: Array  # [high-level state, dimension]
+    precisions: Array  # [high-level state, dimension, dimension]
 
     @cached_property
     def _whitening(self) -> Array:
-        """The upper Cholesky factors U, with T = U U'. [cluster, dimension, dimension]
+        """The upper Cholesky factors U, with T = U U'. [high-level state, dimension, dimension]
 
         The first k entries of (x - mean) U involve only the first k of x, and whiten their
         marginal Gaussian. So one factor scores windows of every length.
@@ -30,7 +30,7 @@ class Gaussians:
         return {}
 
     def _by_block(self, size: int, dtype: np.dtype) -> tuple[list[Array], list[Array]]:
-        """For each block: its columns of all clusters' U, less the zeros, and of mean U."""
+        """For each block: its columns of every U, less the zeros, and of mean U."""
         if (size, dtype) not in self._blocks:
             centres = np.einsum("qi,qij->qj", self.means, self._whitening).astype(dtype)
             factors, ends = self._whitening.astype(dtype), range(size, centres.shape[1] + 1, size)
@@ -45,7 +45,7 @@ class Gaussians:
         return {}
 
     def context_costs(self, windows: Windows) -> Array:
-        """The costs of each window less its newest state: -log N(x_{t-1}, ...). [row, cluster]"""
+        """-log N(x_{t-1}, ...), of each window less its newest state. [row, high-level state]"""
         size = windows.size
         if windows.window == 1:
             return np.zeros((len(windows.values), len(self.means)))
@@ -56,7 +56,7 @@ class Gaussians:
         return self._earlier[size].costs(context)
 
     def costs(self, windows: Windows) -> Array:
-        """-log N(window), marginal over the blocks that a short window lacks. [row, cluster]"""
+        """-log N(window), marginal over the blocks that it lacks. [row, high-level state]"""
         factors, centres = self._by_block(windows.size, windows.values.dtype)
         log_diagonals = np.log(np.diagonal(self._whitening, axis1=1, axis2=2))
         shape = (len(self.means), windows.window, windows.size)
@@ -73,23 +73,23 @@ class Gaussians:
         return costs
 
 
-def cluster_moments(
-    windows: Windows, labels: Array, n_clusters: int, floor: float, pooling: float
+def state_moments(
+    windows: Windows, labels: Array, n_states: int, floor: float, pooling: float
 ) -> tuple[Array, Array]:
-    """Means [cluster, dimension] and covariances of the full windows.
+    """Means [high-level state, dimension] and covariances of the full windows.
 
-    Each covariance borrows `pooling` rows per dimension from the clusters' common covariance,
+    Each covariance borrows `pooling` rows per dimension from the common covariance,
     and `floor` is added to its diagonal.
     """
     dimension, full = windows.values.shape[1], windows.full
-    means = np.empty((n_clusters, dimension))
-    scatters = np.empty((n_clusters, dimension, dimension))
-    counts = np.bincount(labels[full], minlength=n_clusters)[:, None, None]
-    for cluster in range(n_clusters):
-        members = windows.values[full & (labels == cluster)]
-        means[cluster] = members.mean(axis=0, dtype=float)
-        members -= means[cluster].astype(members.dtype)
-        scatters[cluster] = members.T @ members
+    means = np.empty((n_states, dimension))
+    scatters = np.empty((n_states, dimension, dimension))
+    counts = np.bincount(labels[full], minlength=n_states)[:, None, None]
+    for label in range(n_states):
+        members = windows.values[full & (labels == label)]
+        means[label] = members.mean(axis=0, dtype=float)
+        members -= means[label].astype(members.dtype)
+        scatters[label] = members.T @ members
     borrowed = pooling * dimension
     common = scatters.sum(axis=0) / counts.sum()
     return means, (scatters + borrowed * common) / (counts + borrowed) + floor * np.eye(dimension)

@@ -13,7 +13,7 @@ _LLOYD_STEPS = 12
 _MOST_POINTS = 5000  # that the centres are estimated from
 
 
-def views_of(windows: Windows, sequences: Sequences, n_clusters: int) -> list[Array]:
+def views_of(windows: Windows, sequences: Sequences, n_states: int) -> list[Array]:
     """Up to four views [row, direction] of the states, for k-means to start from."""
     points = windows.values[:, : windows.size].astype(float)
     points -= points.mean(axis=0)
@@ -21,15 +21,15 @@ def views_of(windows: Windows, sequences: Sequences, n_clusters: int) -> list[Ar
     if len(later) < 2:
         return [points]
     return [
-        _smooth(_slow_directions(points, later, n_clusters), sequences, 1),
-        _jumping_directions(points, later, n_clusters),
+        _smooth(_slow_directions(points, later, n_states), sequences, 1),
+        _jumping_directions(points, later, n_states),
         _smooth(points, sequences, 1),
-        _smooth(_slow_directions(_products(points), later, n_clusters), sequences, 6),
+        _smooth(_slow_directions(_products(points), later, n_states), sequences, 6),
     ]
 
 
-def merge_clusters(sizes: Array, means: Array, covariances: Array, n_clusters: int) -> Array:
-    """Each cluster's new number [cluster], after joining pairs at the least loss of likelihood."""
+def merge_states(sizes: Array, means: Array, covariances: Array, n_states: int) -> Array:
+    """Each high-level state's new number, after joining pairs at the least loss of likelihood."""
 
     @cache
     def cost(group: tuple[int, ...]) -> float:
@@ -39,8 +39,8 @@ def merge_clusters(sizes: Array, means: Array, covariances: Array, n_clusters: i
         covariance = np.tensordot(shares, covariances[members], 1) + (shares * offsets.T) @ offsets
         return sizes[members].sum() * np.linalg.slogdet(covariance)[1]
 
-    groups: list[tuple[int, ...]] = [(cluster,) for cluster in range(len(sizes))]
-    while len(groups) > n_clusters:
+    groups: list[tuple[int, ...]] = [(label,) for label in range(len(sizes))]
+    while len(groups) > n_states:
         a, b = min(combinations(groups, 2), key=lambda p: cost(p[0] + p[1]) - sum(map(cost, p)))
         groups = [*(group for group in groups if group not in (a, b)), a + b]
     numbers = np.empty(len(sizes), np.int64)
@@ -91,10 +91,10 @@ def _smooth(points: Array, sequences: Sequences, passes: int) -> Array:
     return points
 
 
-def k_means(points: Array, n_clusters: int, rng: np.random.Generator) -> Array:
+def k_means(points: Array, n_states: int, rng: np.random.Generator) -> Array:
     from sklearn.cluster import KMeans
 
     sample = points[:: -(-len(points) // _MOST_POINTS)]
-    n_clusters = min(n_clusters, len(np.unique(sample @ rng.normal(size=points.shape[1]))))
-    model = KMeans(n_clusters, n_init=2, max_iter=_LLOYD_STEPS, random_state=rng.integers(2**31))
+    n_states = min(n_states, len(np.unique(sample @ rng.normal(size=points.shape[1]))))
+    model = KMeans(n_states, n_init=2, max_iter=_LLOYD_STEPS, random_state=rng.integers(2**31))
     return model.fit(sample).predict(points).astype(np.int64)

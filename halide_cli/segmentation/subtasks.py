@@ -27,19 +27,19 @@ class SubtaskSettings(Settings):
 @dataclass(frozen=True, eq=False)
 class Subtasks:
     projection: Projection
-    clusters: Gaussians  # of windows of two projected states
-    weights: Array  # [cluster]
+    gaussians: Gaussians  # of windows of two projected states
+    weights: Array  # [sub-task]
 
     @property
-    def n_clusters(self) -> int:
+    def n_subtasks(self) -> int:
         return len(self.weights)
 
     def scores(self, pairs: Windows) -> Array:
-        """log p(cluster, pair); a first step is scored by its marginal. [row, cluster]"""
-        return np.log(self.weights) - self.clusters.costs(pairs)
+        """log p(sub-task, pair); a first step is scored by its marginal. [row, sub-task]"""
+        return np.log(self.weights) - self.gaussians.costs(pairs)
 
     def labels(self, data: Trajectories) -> Array:
-        """Each row's likeliest cluster, which depends on no later row. [row]"""
+        """Each row's likeliest sub-task, which depends on no later row. [row]"""
         return self.scores(_pairs(data, self.projection)).argmax(axis=1)
 
 

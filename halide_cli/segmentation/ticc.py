@@ -9,14 +9,14 @@ from pydantic import Field
 
 from halide_cli.diagnostics import Loop
 from halide_cli.segmentation.assignment import viterbi
-from halide_cli.segmentation.gaussians import Gaussians, cluster_moments
-from halide_cli.segmentation.starts import k_means, merge_clusters, views_of
+from halide_cli.segmentation.gaussians import Gaussians, state_moments
+from halide_cli.segmentation.starts import k_means, merge_states, views_of
 from halide_cli.segmentation.toeplitz import ToeplitzLasso
 from halide_cli.segmentation.windows import Windows
 from halide_cli.settings import Count, NonNegative, Positive, Settings, Share
 from halide_cli.trajectories import Array, Sequences
 
-_MIN_WINDOWS = 3  # a cluster with fewer full windows has no covariance to speak of
+_MIN_WINDOWS = 3  # a high-level state with fewer full windows has no covariance to speak of
 _SCREENING_ROUNDS = 4  # after these, only the best start goes on
 _SEARCH_ROWS = 3000  # of a long series, that the starts are compared on
 _SEARCH_COMPONENTS = 32  # of wide states, likewise
@@ -41,10 +41,10 @@ SegmentDims = Count | Literal["auto"] | None
 
 
 class Ticc:
-    """One clustering in progress. `run` can be called again with other switch costs."""
+    """One segmentation in progress. `run` can be called again with other switch costs."""
 
     gaussians: Gaussians
-    survivors: Array  # each cluster's number when the latest `run` began
+    survivors: Array  # each high-level state's number when the latest `run` began
 
     def __init__(
         self, windows: Windows, labels: Array, settings: TiccSettings, *, conditional: bool = False
@@ -61,7 +61,7 @@ class Ticc:
         windows: Windows,
         sequences: Sequences,
         switch_costs: Array,
-        n_clusters: int,
+        n_states: int,
         settings: TiccSettings,
         rng: np.random.Generator,
     ) -> "Ticc":
@@ -69,7 +69,7 @@ class Ticc:
         # In long series neighbours are alike, so the search looks at every few rows only.
         stride = int(max(1, min(sequences.n_rows / _SEARCH_ROWS, sequences.lengths.mean() / 100)))
         rows = np.arange(0, sequences.n_rows, stride)
-        views = [view[rows] for view in views_of(windows, sequences, n_clusters)]
+        views = [view[rows] for view in views_of(windows, sequences, n_states)]
         thin_windows = windows.take(rows).narrowed(_SEARCH_COMPONENTS)
         thin_costs = switch_costs[rows] / stride
 
@@ -81,11 +81,11 @@ class Ticc:
         def attempt(turn: int) -> "Ticc":
             view = views[turn % len(views)]
             if turn < len(views):
-                return screened(k_means(view, n_clusters, rng))
-            # The usual local optimum has two regimes in one cluster, and one regime in two.
-            # Starting with too many clusters and merging them escapes it.
-            fine = screened(k_means(view, 2 * n_clusters, rng))
-            return screened(fine._merged(n_clusters))
+                return screened(k_means(view, n_states, rng))
+            # The usual local optimum has two regimes under one label, and one regime under two.
+            # Starting with too many labels and merging them escapes it.
+            fine = screened(k_means(view, 2 * n_states, rng))
+            return screened(fine._merged(n_states))
 
         best = min(map(attempt, range(settings.starts)), key=lambda start: start.objective)
         best.run(thin_costs, settings.max_rounds, sparse=False)
@@ -95,7 +95,7 @@ class Ticc:
     def _shaken(self, switch_costs: Array) -> "Ticc":
         """Dearer, then cheaper switches for a moment, kept where the objective ends lower.
 
-        A short visit in a long series stays in the cluster whose covariance it has helped to fit.
+        A short visit in a long series keeps the label whose covariance it has helped to fit.
         """
         best = self
         best.run(switch_costs, _SCREENING_ROUNDS)
@@ -107,14 +107,14 @@ class Ticc:
             best = min(best, rival, key=lambda fit: fit.objective)
         return best
 
-    def _merged(self, n_clusters: int) -> Array:
-        """The labels once the most alike clusters have been joined."""
-        settings, count = self.settings, self._drop_empty_clusters()
+    def _merged(self, n_states: int) -> Array:
+        """The labels once the most alike high-level states have been joined."""
+        settings, count = self.settings, self._drop_empty_states()
         floor = settings.covariance_floor + settings.sparsity
-        means, covariances = cluster_moments(
+        means, covariances = state_moments(
             self.windows, self.labels, count, floor, settings.pooling
         )
-        return merge_clusters(np.bincount(self.labels), means, covariances, n_clusters)[self.labels]
+        return merge_states(np.bincount(self.labels), means, covariances, n_states)[self.labels]
 
     def run(self, switch_costs: Array, max_rounds: int, *, sparse: bool = True) -> Loop:
         """`switch_costs` [row] is c_t, with 0 at each student's first row."""
@@ -137,15 +137,15 @@ class Ticc:
         return Loop(False, "Eq. 2's objective per decision", trace)
 
     def costs(self) -> Array:
-        """-log-likelihood of each window or, if conditional, of its newest state. [row, cluster]"""
+        """-log p of each window or, if conditional, of its newest state. [row, high-level state]"""
         costs = self.gaussians.costs(self.windows)
         return costs - self.gaussians.context_costs(self.windows) if self._conditional else costs
 
     def _estimate(self, sparse: bool) -> None:
         settings, window = self.settings, self.windows.window
-        n_clusters = self._drop_empty_clusters()
-        means, covariances = cluster_moments(
-            self.windows, self.labels, n_clusters, settings.covariance_floor, settings.pooling
+        n_states = self._drop_empty_states()
+        means, covariances = state_moments(
+            self.windows, self.labels, n_states, settings.covariance_floor, settings.pooling
         )
         if not sparse:
             ridge = settings.sparsity * np.eye(means.shape[1])
@@ -155,8 +155,8 @@ class Ticc:
         self.lasso_converged = self.lasso.solve(covariances, _ADMM_TOLERANCE, _ADMM_STEPS_PER_ROUND)
         self.gaussians = Gaussians(means, self.lasso.positive_definite())
 
-    def _drop_empty_clusters(self) -> int:
-        """Renumber the clusters that have members. Rows of the others join the largest."""
+    def _drop_empty_states(self) -> int:
+        """Renumber the high-level states that have members. Rows of the others join the largest."""
         counts = np.bincount(self.labels[self.windows.full], minlength=self.labels.max() + 1)
         kept = np.flatnonzero(counts >= min(_MIN_WINDOWS, counts.max()))
         numbers = np.full(len(counts), counts[kept].argmax())

@@ -1,4 +1,4 @@
-"""The block-Toeplitz graphical lasso, by ADMM, for all clusters at once."""
+"""The block-Toeplitz graphical lasso, by ADMM, for all high-level states at once."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,12 @@ _IMBALANCE = 3.0  # rho moves once one residual is this many times the other
 
 
 def toeplitz_average(matrices: Array, window: int) -> Array:
-    """The nearest symmetric block-Toeplitz matrices. [cluster, dimension, dimension]"""
+    """The nearest symmetric block-Toeplitz matrices. [high-level state, dimension, dimension]
+
+    >>> toeplitz_average(np.array([[[1.0, 0.0], [4.0, 3.0]]]), window=2)
+    array([[[2., 2.],
+            [2., 2.]]])
+    """
     size = matrices.shape[-1] // window
     blocks = matrices.reshape(-1, window, size, window, size)
     nearest = np.empty_like(blocks)
@@ -38,9 +43,9 @@ class ToeplitzLasso:
 
     window: int
     sparsity: float
-    precisions: Array  # the sparse iterate: [cluster, dimension, dimension]
+    precisions: Array  # the sparse iterate: [high-level state, dimension, dimension]
     duals: Array  # scaled by 1 / rho
-    rhos: Array  # [cluster]
+    rhos: Array  # [high-level state]
 
     @classmethod
     def start(cls, covariances: Array, window: int, sparsity: float) -> "ToeplitzLasso":
@@ -52,14 +57,14 @@ class ToeplitzLasso:
         rhos = spectrum.min(axis=1) * spectrum.mean(axis=1)
         return cls(window, sparsity, precisions, np.zeros_like(precisions), rhos)
 
-    def keep(self, clusters: Array) -> None:
-        self.precisions, self.duals = self.precisions[clusters], self.duals[clusters]
-        self.rhos = self.rhos[clusters]
+    def keep(self, chosen: Array) -> None:
+        self.precisions, self.duals = self.precisions[chosen], self.duals[chosen]
+        self.rhos = self.rhos[chosen]
 
-    def step(self, covariances: Array, clusters: Array) -> tuple[Array, Array]:
-        """One ADMM step for these clusters. Returns their relative primal and dual residuals."""
-        rho = self.rhos[clusters, None, None]
-        previous, duals, targets = (a[clusters] for a in (self.precisions, self.duals, covariances))
+    def step(self, covariances: Array, chosen: Array) -> tuple[Array, Array]:
+        """One ADMM step for these high-level states: their relative primal and dual residuals."""
+        rho = self.rhos[chosen, None, None]
+        previous, duals, targets = (a[chosen] for a in (self.precisions, self.duals, covariances))
         spectrum, basis = np.linalg.eigh(rho * (previous - duals) - targets)
         # The positive root of rho t^2 - spectrum t - 1, in the form that does not cancel.
         reach = np.abs(spectrum) + np.sqrt(spectrum**2 + 4 * rho[:, 0])
@@ -70,14 +75,14 @@ class ToeplitzLasso:
         sparse = toeplitz_average(duals, self.window)
         sparse -= np.clip(sparse, -self.sparsity / rho, self.sparsity / rho)
         duals -= sparse
-        self.precisions[clusters], self.duals[clusters] = sparse, duals
+        self.precisions[chosen], self.duals[chosen] = sparse, duals
         primal = _norms(dense - sparse) / _norms(dense)
         return primal, rho.ravel() * _norms(sparse - previous) / np.linalg.norm(1 / roots, axis=1)
 
     def solve(
         self, covariances: Array, tolerance: float, max_steps: int, *, adapt: bool = True
     ) -> bool:
-        """Step each cluster until its residuals are within tolerance. True if all got there."""
+        """Step each high-level state until its residuals are small. True if all got there."""
         active = np.arange(len(covariances))
         for _ in range(max_steps):
             primal, dual = self.step(covariances, active)

@@ -1,4 +1,4 @@
-"""From states to the windows that are clustered."""
+"""From states to the windows that are labelled."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,7 +7,7 @@ import numpy as np
 
 from halide_cli.trajectories import Array, Sequences
 
-ROWS_PER_DIMENSION = 10  # below this, a row fits only the cluster that it started in
+ROWS_PER_DIMENSION = 10  # below this, a row fits only the high-level state that it started in
 MIN_COMPONENTS = 20  # regimes can lie behind the leading components
 MAX_COMPONENTS = 48
 
@@ -17,7 +17,7 @@ def projected_size(
 ) -> int | None:
     """How many components to segment on, or None for the features as they are.
 
-    `load` is the number of clusters times the window.
+    `load` is the number of high-level states times the window.
     """
     if requested == "auto":
         affordable = n_rows // (ROWS_PER_DIMENSION * load)
@@ -48,7 +48,11 @@ class Projection:
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """Each row with the rows before it in the same trajectory, newest first."""
+    """Each row with the rows before it in the same trajectory, newest first.
+
+    >>> Windows.over(np.array([[1], [2], [3]]), Sequences(np.array([2, 1])), 2).values.tolist()
+    [[1, 0], [2, 1], [3, 0]]
+    """
 
     values: Array  # [row, window * size]; zeros where a short window has no block
     blocks: Array  # [row] how many blocks are real

@@ -15,7 +15,7 @@ from benchmarks import Rows
 from halide_cli.methods.base import load_method
 from halide_cli.policies.network import Networks
 from halide_cli.policies.trainer import EdmTrainer
-from halide_cli.segmentation.gaussians import Gaussians, cluster_moments
+from halide_cli.segmentation.gaussians import Gaussians, state_moments
 from halide_cli.segmentation.ticc import Ticc, objective
 from halide_cli.segmentation.toeplitz import ToeplitzLasso
 from halide_cli.segmentation.windows import Windows
@@ -97,7 +97,7 @@ def admm() -> Rows:
     rng = np.random.default_rng(0)
     points = rng.normal(size=(3000, FEATURES)) @ rng.normal(size=(FEATURES, FEATURES)) / 11
     windows = Windows.over(points, Sequences(np.array([len(points)])), 2)
-    _, covariances = cluster_moments(windows, np.zeros(len(points), int), 1, 0.01, 0.0)
+    _, covariances = state_moments(windows, np.zeros(len(points), int), 1, 0.01, 0.0)
     lasso = ToeplitzLasso.start(covariances, 2, 1e-3)
     step, bare = side_by_side(
         [lambda: lasso.step(covariances, np.arange(1)), lambda: np.linalg.eigh(covariances[0])], 60
@@ -114,7 +114,7 @@ def ticc(path: Path) -> Rows:
     """Both solvers get the same windows, and both answers are scored by our Eq. 2."""
     import fast_ticc
 
-    series, window, n_clusters, sparsity, beta = np.loadtxt(path, delimiter=","), 5, 5, 0.11, 300.0
+    series, window, n_states, sparsity, beta = np.loadtxt(path, delimiter=","), 5, 5, 0.11, 300.0
     # Oldest state first, as fast-ticc stacks them. No window is short.
     values = np.hstack([series[lag : len(series) - window + 1 + lag] for lag in range(window)])
     windows = Windows(values, np.full(len(values), window), window)
@@ -124,19 +124,19 @@ def ticc(path: Path) -> Rows:
     settings = load_method("halide", plain).ticc
 
     def score(labels: Array, precisions: Array) -> float:
-        means, _ = cluster_moments(windows, labels, len(precisions), 0.0, 0.0)
+        means, _ = state_moments(windows, labels, len(precisions), 0.0, 0.0)
         costs = Gaussians(means, precisions).costs(windows)
         return objective(costs, labels, switch_costs, precisions, sparsity) / len(labels)
 
     def peer(rows: Array, iterations: int) -> tuple[Array, Array]:
         with redirect_stdout(None):
-            found = fast_ticc.ticc_labels(rows, window, n_clusters, sparsity, beta, iterations)
+            found = fast_ticc.ticc_labels(rows, window, n_states, sparsity, beta, iterations)
         labels = np.array(found.point_labels)
         return labels[labels >= 0], np.array(found.markov_random_fields)
 
     def own(seed: int) -> tuple[Array, Array]:
         whole, rng = Sequences(np.array([len(values)])), np.random.default_rng(seed)
-        fit = Ticc.best_start(single, whole, switch_costs, n_clusters, settings, rng)
+        fit = Ticc.best_start(single, whole, switch_costs, n_states, settings, rng)
         fit.run(switch_costs, settings.max_rounds)
         return fit.labels, fit.gaussians.precisions
 

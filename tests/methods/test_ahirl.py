@@ -12,7 +12,7 @@ from scripts.simulators.planted import fit, split, trajectories
 from tests.methods.test_contract import noise
 
 
-def test_subgoals_are_the_clusters_that_a_student_has_left():
+def test_subgoals_are_the_subtasks_that_a_student_has_left():
     reached = subgoals_reached(Sequences(np.array([4, 2])), np.array([0, 0, 1, 0, 2, 1]), 3)
     expected = [[0, 0, 0], [0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 0, 0], [0, 0, 1]]
     np.testing.assert_array_equal(reached, expected)
@@ -37,13 +37,13 @@ def test_ahirl_finds_subtasks_and_remembers_subgoals(three_stages):
     assert (forecast.probabilities.argmax(axis=1) == test.actions)[inside].mean() > 0.95
 
 
-def test_unshrunk_ahirl_keeps_one_policy_where_separate_ones_only_overfit():
+def test_ahirl_keeps_the_shared_weights_where_separate_ones_only_overfit():
     data = noise(0, [10] * 30, n_features=40)
-    predictor, diagnostics = fit("ahirl", data, {"subtasks.dims": 3, "shrinkage": None})
-    policies = predictor.strategy_policies(data)
-    assert policies.shape[1] > 1
-    np.testing.assert_allclose(np.ptp(policies, axis=1), 0, atol=1e-6)
-    assert any("share one policy" in note for note in diagnostics.notes)
+    predictor, diagnostics = fit("ahirl", data, {"subtasks.dims": 3})
+    assert predictor.networks.n_policies > 1
+    for weights in predictor.networks.weights:
+        np.testing.assert_allclose(np.ptp(weights, axis=0), 0, atol=1e-6)
+    assert any("differ only in how much" in note for note in diagnostics.notes)
 
 
 def test_ahirl_separates_subtasks_whose_rules_differ():
@@ -66,11 +66,11 @@ def test_ahirl_scores_a_first_step_by_its_marginal(three_stages):
     predictor, test = three_stages
     subtasks, first = predictor.subtasks, test.starts
     points = subtasks.projection.apply(test.states[first])
-    covariances = np.linalg.inv(subtasks.clusters.precisions)
+    covariances = np.linalg.inv(subtasks.gaussians.precisions)
     scores = np.log(subtasks.weights) + np.transpose(
         [
             multivariate_normal(mean[:3], covariance[:3, :3]).logpdf(points)
-            for mean, covariance in zip(subtasks.clusters.means, covariances, strict=True)
+            for mean, covariance in zip(subtasks.gaussians.means, covariances, strict=True)
         ]
     )
     belief = replay(predictor, test).state_belief[first]

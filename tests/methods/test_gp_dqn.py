@@ -79,7 +79,9 @@ def test_q_learning_reaches_the_values_of_a_delayed_reward():
     states = np.eye(3, dtype=np.float32)
     data = Trajectories(np.full(400, 2), states[places], actions, np.zeros(800), 2)
     settings = load_method("gp_dqn", {"max_updates": 500})
-    values, _ = fit_q(data, rewards, *hold_out(data, 0.2, rng), settings, rng, "cpu")
+    values, _ = fit_q(
+        data, rewards, *hold_out(data, 0.2, rng), settings, rng, "cpu", until_settled=True
+    )
     np.testing.assert_allclose(values.logits(states)[:, 0], [[0.3, 1.8], [0, 0], [2, -1]], atol=0.1)
 
 
@@ -112,7 +114,13 @@ def test_q_learning_settles_at_the_values_of_exact_value_iteration(ladder):
     data, rewards, states, exact = ladder
     rng = np.random.default_rng(0)
     values, loop = fit_q(
-        data, rewards, *hold_out(data, 0.1, rng), load_method("gp_dqn"), rng, "cpu"
+        data,
+        rewards,
+        *hold_out(data, 0.1, rng),
+        load_method("gp_dqn"),
+        rng,
+        "cpu",
+        until_settled=True,
     )
     assert loop.converged
     np.testing.assert_allclose(values.logits(states)[:, 0], exact, atol=0.3)
@@ -125,14 +133,14 @@ def test_q_learning_goes_on_where_the_bellman_error_is_lowest_at_the_start():
     states = lanes[:, None].astype(np.float32)
     data = Trajectories(np.full(200, 50), states, 0 * lanes, np.zeros(10_000), 1)
 
-    def value(overrides):
-        settings = load_method("gp_dqn", overrides)
-        values, _ = fit_q(data, lanes, *hold_out(data, 0.2, rng), settings, rng, "cpu")
+    def value(until_settled):
+        masks, settings = hold_out(data, 0.2, rng), load_method("gp_dqn")
+        values, _ = fit_q(data, lanes, *masks, settings, rng, "cpu", until_settled=until_settled)
         return values.logits(states)[:, 0, 0] @ lanes / len(lanes)
 
     exact = 1 / (1 - 0.9 * 0.98 * (0.8 - 0.2))
-    assert value({}) == pytest.approx(exact, abs=0.15)
-    assert value({"stop_on": "bellman_error"}) < exact - 0.25
+    assert value(until_settled=True) == pytest.approx(exact, abs=0.15)
+    assert value(until_settled=False) < exact - 0.25
 
 
 def test_gp_dqn_finds_the_best_plan_from_noisy_final_grades(ladder):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from halide_cli.methods.hierarchy_predictor import reward_factors
+from halide_cli.methods.hierarchy_predictor import high_level_episodes, reward_factors
 from halide_cli.policies.mixture import Mixture, Segments
 from halide_cli.rewards.irl import Regulator
 from halide_cli.trajectories import Sequences, replay
@@ -124,6 +124,6 @@ def test_a_reward_read_in_every_state_jumps_with_behaviour_and_not_with_labels()
     scores = np.repeat([[0.0, -50], [-50, 0]], [4, 2], axis=0)
     mixture = Mixture(None, np.full(2, 0.5), np.full((2, 2), 0.5))
     regulator = Regulator(np.eye(2)[None], np.zeros((1, 2, 2)), np.ones(1), None, sigma=0.5)
-    for every_state, cheap in [(True, [4]), (False, [2, 4])]:
-        factors = reward_factors(student, segments, scores, mixture, regulator, every_state)
-        np.testing.assert_allclose(factors, np.where(np.isin(range(6), cheap), np.exp(-2), 1))
+    episodes = high_level_episodes(student, segments, scores, mixture)
+    factors = reward_factors(student, episodes, scores, mixture, regulator)
+    np.testing.assert_allclose(factors, [1, 1, 1, 1, np.exp(-2), 1])

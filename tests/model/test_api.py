@@ -100,16 +100,15 @@ def test_bad_settings_are_refused(decisions, grades, options, message):
 
 
 @pytest.mark.filterwarnings("ignore::halide_cli.InputWarning")
-@pytest.mark.parametrize("clip", [True, False])
-def test_a_network_holds_features_within_their_training_range(clip, tmp_path):
+def test_a_network_holds_features_within_their_training_range(tmp_path):
     rng = np.random.default_rng(0)
     log = pd.DataFrame({"student": np.arange(400) // 5, "semester": "S21", "time": range(400)})
     log["quality"], log["weight"] = log["student"], rng.uniform(10, 15, 400)
     log["action"] = np.where(log["weight"] + rng.normal(0, 3, 400) > 12.5, "late", "early")
-    settings = {"max_updates": 50, "clip_states": clip}
+    settings = {"max_updates": 50}
     halide_cli.fit(log, method="bc", settings=settings).save(tmp_path / "model")
     policy = halide_cli.load(tmp_path / "model")
     rows = log.head(2).assign(weight=[log["weight"].max(), 20.0])
     at_the_edge, beyond = policy.predict(rows)["p_late"]
-    assert (beyond == pytest.approx(at_the_edge, abs=1e-6)) == clip
+    assert beyond == pytest.approx(at_the_edge, abs=1e-6)
     assert policy.start().predict({"weight": 20.0}, time=0)["late"] == pytest.approx(beyond)

@@ -2,7 +2,7 @@ import numpy as np
 
 from halide_cli.methods.base import load_method
 from halide_cli.policies.network import Networks
-from halide_cli.policies.per_state import train_shrunk, with_own_habits
+from halide_cli.policies.per_state import train_shrunk, with_own_intercepts
 from halide_cli.policies.stopping import EarlyStopping
 
 
@@ -15,7 +15,7 @@ def constant(values):
 def test_a_states_habits_count_for_more_as_its_rows_grow():
     labels = np.repeat([0, 1], [20, 2000])
     states, actions = np.zeros((2020, 2), np.float32), np.zeros(2020, int)
-    own = with_own_habits(constant([0]), states, actions, np.eye(3)[labels], prior_count=50)
+    own = with_own_intercepts(constant([0]), states, actions, np.eye(3)[labels], prior_count=50)
     odds = np.exp(own.logits(states[:1])[0] @ [1, -1])
     np.testing.assert_allclose(odds, [70 / 50, 2050 / 50, 1], rtol=1e-5)
 

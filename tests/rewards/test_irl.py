@@ -69,7 +69,8 @@ def test_em_irl_separates_two_kinds_of_student():
     regulator, _ = fit_regulator(seen, (2, 2), replace(SETTINGS, n_rewards=2), rng)
     assert sorted(regulator.rewards.argmax(axis=2).tolist()) == [[0, 1], [1, 0]]
     usual = np.eye(2)[(seen.students + seen.states) % 2]
-    assert np.mean(regulator.step_rewards(seen, seen.students, seen.states, usual) > 0) > 0.95
+    rewards = regulator.step_rewards(seen, seen.students, usual)
+    assert np.mean(rewards[np.arange(len(usual)), seen.states] > 0) > 0.95
 
 
 @given(st.lists(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 1)), min_size=1), min_size=1))

@@ -18,16 +18,16 @@ def total(costs, switch_costs, labels):
     return costs[np.arange(len(costs)), labels].sum() + switch_costs[1:][np.diff(labels) != 0].sum()
 
 
-def random_gaussians(rng, n_clusters, dimension):
-    roots = rng.normal(size=(n_clusters, dimension, dimension))
-    return Gaussians(rng.normal(size=(n_clusters, dimension)), roots @ roots.mT + np.eye(dimension))
+def random_gaussians(rng, n_states, dimension):
+    roots = rng.normal(size=(n_states, dimension, dimension))
+    return Gaussians(rng.normal(size=(n_states, dimension)), roots @ roots.mT + np.eye(dimension))
 
 
 @given(st.integers(0, 9999), st.integers(1, 7), st.integers(1, 3))
-def test_viterbi_equals_brute_force(seed, n_rows, n_clusters):
+def test_viterbi_equals_brute_force(seed, n_rows, n_states):
     rng = np.random.default_rng(seed)
-    costs, switches = rng.normal(size=(n_rows, n_clusters)), rng.exponential(size=n_rows)
-    paths = product(range(n_clusters), repeat=n_rows)
+    costs, switches = rng.normal(size=(n_rows, n_states)), rng.exponential(size=n_rows)
+    paths = product(range(n_states), repeat=n_rows)
     best = min(paths, key=lambda path: total(costs, switches, path))
     assert tuple(viterbi(costs, switches)) == best
 
@@ -47,16 +47,16 @@ def test_short_windows_are_scored_by_their_marginal():
     points, gaussians = rng.normal(size=(7, 2)), random_gaussians(rng, 2, 6)
     windows = Windows.over(points, sequences, 3)
     costs, context = gaussians.costs(windows), gaussians.context_costs(windows)
-    for row, cluster in np.ndindex(costs.shape):
+    for row, label in np.ndindex(costs.shape):
         seen = np.concatenate(
             [points[row - lag] for lag in range(min(3, sequences.steps[row] + 1))]
         )
-        mean, spread = gaussians.means[cluster], np.linalg.inv(gaussians.precisions[cluster])
+        mean, spread = gaussians.means[label], np.linalg.inv(gaussians.precisions[label])
         for found, part in [(costs, slice(0, len(seen))), (context, slice(2, len(seen)))]:
             expected = 0.0
             if len(seen[part]):
                 expected = -multivariate_normal(mean[part], spread[part, part]).logpdf(seen[part])
-            assert found[row, cluster] == pytest.approx(expected)
+            assert found[row, label] == pytest.approx(expected)
 
 
 def test_pauses_and_jumps_in_reward_make_a_switch_cheap():

@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 from halide_cli.diagnostics import Diagnostics
 from halide_cli.methods.base import load_method
 from halide_cli.methods.sizing import start_segmentation
-from halide_cli.segmentation.starts import merge_clusters
+from halide_cli.segmentation.starts import merge_states
 from halide_cli.segmentation.windows import projected_size
 from halide_cli.trajectories import replay
 from scripts.simulators import planted
@@ -113,7 +113,7 @@ def test_projected_size(requested, n_rows, n_features, expected):
 
 def test_merging_joins_the_halves_of_one_regime():
     means, spreads = np.array([[0.0], [5.0], [0.1], [5.1], [0.0]]), np.array([1, 1, 1, 1, 100.0])
-    numbers = merge_clusters(np.full(5, 50), means, spreads[:, None, None], 3)
+    numbers = merge_states(np.full(5, 50), means, spreads[:, None, None], 3)
     assert adjusted_rand_score([0, 1, 0, 1, 2], numbers) == 1
 
 

@@ -77,7 +77,7 @@ def test_the_original_solvers_example_is_reproduced(shared_data):
     # That solver's windows look ahead, and are padded with zeros at the end.
     padded = np.pad(series, [(0, 4), (0, 0)])
     values = np.hstack([padded[lag : lag + len(series)] for lag in range(5)])
-    members = [values[labels == cluster] for cluster in range(5)]
+    members = [values[labels == label] for label in range(5)]
     covariances = np.stack([np.cov(rows, rowvar=False) for rows in members])
 
     lasso = ToeplitzLasso.start(covariances, window=5, sparsity=0.11)

@@ -10,4 +10,4 @@ ticc:
   starts: 8            # starting points to try, of which the best is kept
   max_rounds: 30       # rounds of assigning and refitting, at most
   tolerance: 0.002     # settled once no more than this share of the labels moves
-  max_rows: 40000      # on more decisions, clusters are estimated from a sample of students
+  max_rows: 40000      # on more decisions, high-level states are estimated from a sample of students

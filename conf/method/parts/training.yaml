@@ -6,4 +6,3 @@ weight_decay: 500      # AdamW's decay is this number divided by the number of t
 averaging: 0.98        # the weights kept are a moving average with this decay
 max_updates: 50000     # updates in each stage of training, at most
 patience: 5            # stop after this many rounds without a better held-out loss
-clip_states: true      # hold a new row's features within their range in the training semesters
