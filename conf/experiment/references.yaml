@@ -4,6 +4,7 @@ diagrams: [auc, log_loss]
 rows:
   - {label: Majority, method: majority, data: e_plus_i, group: references}
   - {label: Repeat last, method: repeat_last, data: e_plus_i, group: references}
+  - {label: Markov, method: markov, data: e_plus_i, group: references}
   - {label: Logistic, method: logistic, data: e_plus_i, group: references}
   - {label: Boosting, method: boosting, data: e_plus_i, group: references}
   - {label: LightGBM, method: lightgbm, data: e_plus_i, group: references}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from halide_cli.data.history import Trace, TrackerSettings
 from halide_cli.data.quality import decision_weights
@@ -33,7 +33,7 @@ from halide_cli.policies.switching import (
 from halide_cli.policies.tree_training import load_lightgbm
 from halide_cli.segmentation.segmenter import Segmenter
 from halide_cli.segmentation.ticc import SegmentDims, TiccSettings
-from halide_cli.settings import NonNegative, Positive, Share
+from halide_cli.settings import ONE_OR_MORE, NonNegative, Positive, Share
 from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import (
     Array,
@@ -46,8 +46,6 @@ from halide_cli.trajectories import (
 _VALIDATION_ROWS = 3000  # with this many scored, further parts would not change a choice
 _SMALL_GAIN = 0.002  # in held-out log loss
 _ALIKE = 0.02  # strategies whose policies are this close to their mean say little
-_as_list = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-_OneOrMore = (Field(min_length=1), _as_list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +63,11 @@ class HalidePlus(Method, EnsembleSettings):
     segment_dims: SegmentDims
     ticc: TiccSettings
     n_strategies: Annotated[Size, Field(alias="O")]
-    alpha: Annotated[tuple[NonNegative, ...], *_OneOrMore]
+    alpha: Annotated[tuple[NonNegative, ...], *ONE_OR_MORE]
     past: TrackerSettings
     traces: tuple[Trace, ...]
-    ridge: Annotated[tuple[Positive, ...], *_OneOrMore]
-    slope_penalty: Annotated[tuple[Positive | None, ...], *_OneOrMore]
+    ridge: Annotated[tuple[Positive, ...], *ONE_OR_MORE]
+    slope_penalty: Annotated[tuple[Positive | None, ...], *ONE_OR_MORE]
     contamination: Annotated[Share, Field(alias="doubt")]
 
     def fit(self, demonstrations: Demonstrations, context: FitContext) -> Predictor:

@@ -45,6 +45,7 @@ bends: {columns, knots}
 switching: {sharpness, intercepts, slopes, entry, hazard}
 predictor gru: {recurrent: recurrent}
 predictor lightgbm: {inputs: inputs, trees: trees}
+predictor markov: {contexts, tables}
 predictor table: {table}
 predictor gain: {imitator: predictor, advantage: advantage, departure, boldness, support}
 advantage: {basis: basis, weights, draws, evidence, chances_logged}

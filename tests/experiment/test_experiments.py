@@ -48,7 +48,8 @@ def test_hydra_s_own_named_sweeps_need_no_flag(halide):
         ),
         (
             "references",
-            "majority repeat_last logistic boosting lightgbm gru bc edm themes halide halide_plus",
+            "majority repeat_last markov logistic boosting lightgbm gru "
+            "bc edm themes halide halide_plus",
             None,
         ),
     ],

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.parametrize("name", preset_names("method"))
 
 SMALL_BUDGET = {"max_updates": 30, "max_trees": 15, "K": 2}
 RAGGED = [1, 2, 10, 400, 3, 10, 7]
-BLIND_TO_STATES = {"majority", "repeat_last"}
+BLIND_TO_STATES = {"majority", "repeat_last", "markov"}
 
 
 def noise(seed, lengths, n_features=5, n_actions=3):
@@ -64,7 +64,7 @@ def fit(name, data, returns=None, seed=0, **overrides):
 
 
 def fit_ragged(name):
-    return fit(name, *easy_rule(0, RAGGED + [10] * 30), omega=3)
+    return fit(name, *easy_rule(0, RAGGED + [10] * 30), omega=3, order=3)
 
 
 fitted = cache(fit_ragged)
