@@ -1,13 +1,80 @@
-"""Ranks, wins and significance over folds: Friedman, then Conover with Holm's correction."""
+"""Significance over folds: the test of a lead, and the papers' test of ranks.
 
+A verdict rests on `lead_test`, whose level scripts/measure_verdicts.py measures. The diagrams show
+Friedman's test and then Conover's, as in the papers, which part equal methods far too often.
+"""
+
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.special import chdtrc, stdtr
 
 from halide_cli.trajectories import Array
 
 DECIMALS = 12  # scores that agree this far are tied: averaging over seeds rounds
+
+# Nadeau and Bengio's own factor, 1 + k / (k - 1), is 2 to 3. Scores of the first choice, such as
+# F1, need more: a fit's luck decides on which side of a threshold whole groups of rows fall. With
+# their factor, equal methods were parted on F1 in up to 13% of simulated logs; 5 just sufficed.
+_FACTOR_OF_PROBABILITIES, _FACTOR_OF_CHOICES = 3, 6
+_OF_PROBABILITIES = ("auc", "apr", "log_loss")
+
+
+def corrected_t_test(differences: Array, metric: str) -> Array:
+    """The two-sided p [pair] that methods are equal, from their scores' differences [fold, pair].
+
+    Folds share training data, whose luck moves them all alike and so is missing from their spread.
+    As in Nadeau and Bengio (2003), the mean's variance s^2 / k is therefore multiplied by a factor.
+
+    >>> corrected_t_test(np.array([[0.05], [0.03], [0.04], [0.06]]), "log_loss").round(3)
+    array([0.028])
+    """
+    differences, k = np.round(differences, DECIMALS), len(differences)
+    p, varies = np.empty(differences.shape[1]), np.ptp(differences, axis=0) > 0
+    p[~varies] = [sign_test(pair) for pair in differences.T[~varies]]  # no spread to go by
+    if varies.any():
+        factor = _FACTOR_OF_PROBABILITIES if metric in _OF_PROBABILITIES else _FACTOR_OF_CHOICES
+        pairs = differences[:, varies]
+        error = pairs.std(axis=0, ddof=1) * math.sqrt(factor / k)
+        p[varies] = 2 * stdtr(k - 1, -np.abs(pairs.mean(axis=0)) / error)
+    return p
+
+
+def sign_test(differences: Array) -> float:
+    """The exact two-sided p for differences [fold], without the tied folds.
+
+    >>> sign_test(np.array([0.1, 0.2, 0.1, 0.3]))
+    0.125
+    """
+    wins, losses = int((differences > 0).sum()), int((differences < 0).sum())
+    tail = sum(math.comb(wins + losses, count) for count in range(min(wins, losses) + 1))
+    return min(1.0, 2 * tail / 2 ** (wins + losses))
+
+
+@dataclass(frozen=True)
+class Lead:
+    """Whether the method with the best mean is really the best."""
+
+    leader: int
+    rival: int  # the method that is hardest to tell from it
+    p: float  # against that one
+
+
+def lead_test(merits: Array, metric: str) -> Lead:
+    """From merits [fold, method] of two methods or more, where higher is better.
+
+    The leader is picked after seeing the scores. So it must beat every other method in a two-sided
+    test: that keeps the level, and needs no correction for their number.
+
+    >>> lead = lead_test(np.array([[0.5, 0.7, 0.4], [0.6, 0.9, 0.9], [0.4, 0.65, 0.3]]), "f1")
+    >>> lead.leader, lead.rival, lead.p < 0.05
+    (1, 2, False)
+    """
+    leader, *others = np.argsort(-merits.mean(axis=0).round(DECIMALS), kind="stable").tolist()
+    p = corrected_t_test(merits[:, [leader]] - merits[:, others], metric)
+    return Lead(leader, others[p.argmax()], float(p.max()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,36 +135,46 @@ class RankTest:
 
 def rank_test(scores: Array, *, lower_is_better: bool, level: float) -> RankTest:
     """Compare methods on `scores` [fold, method], with seeds already averaged within each fold."""
-    from scipy import stats
-
     scores = np.asarray(scores, dtype=float)
     if missing := np.argwhere(np.isnan(scores)).tolist():
         cells = "; ".join(f"fold {fold}, method {method}" for fold, method in missing)
         raise ValueError(f"A rank test needs every score. Missing, counted from 0: {cells}.")
-    ranks = stats.rankdata((scores if lower_is_better else -scores).round(DECIMALS), axis=1)
+    costs = (scores if lower_is_better else -scores).round(DECIMALS)
+    own, others = costs[:, :, None], costs[:, None, :]
+    ranks = (others < own).sum(axis=2) + ((others == own).sum(axis=2) + 1) / 2
     if reason := _why_undefined(ranks):
         return RankTest(ranks, level, None, reason)
     if ranks.shape[1] == 2:
-        p = sign_test(ranks[:, 0], ranks[:, 1])
+        p = sign_test(ranks[:, 0] - ranks[:, 1])
         return RankTest(ranks, level, "sign", overall_p=p, p=np.array([[1, p], [p, 1]]))
-
-    from scikit_posthocs import posthoc_conover_friedman
-
-    return RankTest(
-        ranks,
-        level,
-        "conover",
-        overall_p=float(stats.friedmanchisquare(*ranks.T).pvalue),
-        p=posthoc_conover_friedman(ranks, p_adjust="holm").to_numpy(),
-    )
+    overall_p, pairs = _friedman_and_conover(ranks)
+    return RankTest(ranks, level, "conover", overall_p=overall_p, p=_holm(pairs))
 
 
-def sign_test(first: Array, second: Array) -> float:
-    """The exact two-sided p for two methods' ranks, without the tied folds. [fold]"""
-    from scipy import stats
+def _friedman_and_conover(ranks: Array) -> tuple[float, Array]:
+    """Friedman's p, with ties, and Conover's [method, method], from ranks [fold, method].
 
-    decided = int((first != second).sum())
-    return float(stats.binomtest(int((first < second).sum()), decided).pvalue) if decided else 1.0
+    The tests hold these lines to scikit-posthocs, whose import alone takes seconds.
+    """
+    n_folds, n_methods = ranks.shape
+    centred = ranks - (n_methods + 1) / 2
+    means = centred.mean(axis=0)
+    friedman = (n_methods - 1) * n_folds**2 * (means**2).sum() / (centred**2).sum()
+    freedom = (n_folds - 1) * (n_methods - 1)
+    error = math.sqrt(2 * ((centred - means) ** 2).sum() / (n_folds * freedom))
+    pairs = 2 * stdtr(freedom, -np.abs(means[:, None] - means) / error)
+    return float(chdtrc(n_methods - 1, friedman)), pairs
+
+
+def _holm(p: Array) -> Array:
+    """Holm's correction over all pairs. [method, method]"""
+    first, second = np.triu_indices(len(p), 1)
+    order = np.argsort(p[first, second])
+    first, second = first[order], second[order]
+    raised = np.maximum.accumulate(p[first, second] * np.arange(len(order), 0, -1))
+    corrected = np.ones_like(p)
+    corrected[first, second] = corrected[second, first] = np.minimum(raised, 1)
+    return corrected
 
 
 def _why_undefined(ranks: Array) -> str:

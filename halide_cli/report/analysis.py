@@ -1,14 +1,15 @@
 """The numbers of one comparison, each worked out once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from halide_cli.evaluation.metrics import METRICS
 from halide_cli.report.differences import Bootstrap, bootstrap, has_predictions
+from halide_cli.report.ranks import FoldRanks, fold_ranks
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row
 from halide_cli.report.settings import ReportSettings
-from halide_cli.report.standings import Standings, standings
 from halide_cli.report.table import ScoreTable
 from halide_cli.report.tallies import Tallies, tally_runs
 from halide_cli.report.tuning import Selection, families, select
@@ -40,12 +41,15 @@ class Analysis:
         return [metric for metric in METRICS if metric in (*self.diagram_metrics, *usual)]
 
     @cached_property
-    def standings(self) -> list[Standings]:
-        return self._standings(self.table)
+    def ranks(self) -> list[FoldRanks]:
+        """One for each diagram."""
+        return self._ranks(self.table, self.diagram_metrics)
 
     @cached_property
-    def fair_standings(self) -> list[Standings]:
-        return self._standings(self.fair_table) if self.selection else self.standings
+    def verdict_ranks(self) -> list[FoldRanks]:
+        """Of the fair table, if it has two rows. A high F1 can be chance, so log loss is there."""
+        metrics = list(dict.fromkeys([*self.diagram_metrics, "log_loss"]))
+        return self._ranks(self.fair_table, metrics) or self._ranks(self.table, metrics)
 
     @cached_property
     def selection(self) -> Selection | None:
@@ -73,6 +77,6 @@ class Analysis:
                 return named if named in kin else kin[0]
         return rows[-1 if comparison.experiments else 0]
 
-    def _standings(self, table: ScoreTable) -> list[Standings]:
-        found = (standings(table, metric, self.settings.level) for metric in self.diagram_metrics)
+    def _ranks(self, table: ScoreTable, metrics: Sequence[str]) -> list[FoldRanks]:
+        found = (fold_ranks(table, metric, self.settings.level) for metric in metrics)
         return [each for each in found if each and len(each.names) > 1]

@@ -119,21 +119,21 @@ def _sweeps(analysis: Analysis, bundle: Bundle, folder: str) -> Iterator[Block]:
 
 
 def _ranks(analysis: Analysis, bundle: Bundle, folder: str) -> Iterator[Block]:
-    if not analysis.standings:
+    if not analysis.ranks:
         return
     yield Heading("Ranks and wins")
     yield Text(
-        "Each fold is one block of the test; seeds are not. With few folds and a stable ranking, "
-        "Conover's test can separate methods that are equal, so read it beside the wins and the "
-        "bootstrap intervals."
+        "These are the papers' diagrams. Each fold is one block of the test; seeds are not. "
+        "Conover's test often parts methods that are equal, so the verdict does not rest on it. A "
+        "dotted line marks the pairs that the verdict's corrected t-test does not part."
     )
     if not analysis.comparison.temporal:
         yield Text(STUDENT_FOLDS, "warning")
-    for each in analysis.standings:
+    for each in analysis.ranks:
         figure = difference_diagram(each)
         description = f"Critical difference diagram for {words.METRIC_NAMES[each.metric]}"
         yield Heading(words.METRIC_NAMES[each.metric], minor=True)
-        yield Text(each.verdict)
+        yield Text(each.summary)
         yield bundle.add_figure(f"{folder}cd_{each.metric}", figure, description)
         yield each.grid()
         bundle.add_frame("ranks", each.rank_frame())

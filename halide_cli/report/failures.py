@@ -66,8 +66,9 @@ def action_scores(tallies: Tallies, row: Row) -> pd.DataFrame:
 
 def _in_focus(analysis: Analysis, rows: Sequence[Row]) -> list[Row]:
     """The verdict's leader, and the row that --reference names or else the runner-up."""
-    ranked = [each.rows[i] for each in analysis.fair_standings[:1] for i in each.by_mean]
+    ranked = [each.rows[i] for each in analysis.verdict_ranks[:1] for i in each.by_mean]
     fair = analysis.fair_table.comparison
+    ranked = [row for row in ranked if row in fair.rows]  # not a setting that was picked on test
     if analysis.settings.reference and any(row in rows for row in fair.rows):
         ranked.insert(1, analysis.reference(fair))
     order = [row for row in dict.fromkeys([*ranked, *fair.rows]) if row in rows]

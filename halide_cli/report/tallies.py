@@ -48,6 +48,11 @@ class Tallies:
         folds = self._folds(row, lambda tally: tally.auc)
         return np.ma.masked_invalid(folds).mean(axis=0).filled(np.nan)
 
+    def taken_by_fold(self) -> list[Array]:
+        """How often each action was taken, in each fold that has scored decisions. [action]"""
+        folds = {fold: tally.confusion.sum(axis=1) for (_, fold), tally in self.by_fold.items()}
+        return [taken for taken in folds.values() if taken.any()]
+
     def _folds(self, row: Row, part: Callable[[Tally], Array]) -> Array:
         return np.array(
             [

@@ -11,8 +11,8 @@ from halide_cli.pages.grid import number
 from halide_cli.pages.text import counted, listed
 from halide_cli.report import words
 from halide_cli.report.analysis import Analysis
+from halide_cli.report.ranks import FoldRanks
 from halide_cli.report.rows import grouped
-from halide_cli.report.standings import Standings
 
 STUDENT_FOLDS = (
     "These folds split the students, and are not temporal: they say nothing of a later semester. "
@@ -23,16 +23,16 @@ _MOST_NAMES = 4  # in a sentence
 
 def verdict(analysis: Analysis) -> Text:
     """One sentence on the first tested metric, and then the grounds for it."""
-    if compared := analysis.fair_standings or analysis.standings:
+    if compared := analysis.verdict_ranks:
         headline = _headline(analysis, compared)
         items = [_grounds(analysis, each) for each in compared]
     else:
         headline, items = _alone(analysis), _partly_scored(analysis)
-    items += [each.disagreement for each in analysis.standings if each.disagreement]
-    return Text(headline, "verdict", [*items, *_caveats(analysis, compared)])
+    items += [each.disagreement for each in analysis.ranks if each.disagreement]
+    return Text(headline, "verdict", [*items, *_chance(analysis), *_caveats(analysis, compared)])
 
 
-def _headline(analysis: Analysis, compared: Sequence[Standings]) -> str:
+def _headline(analysis: Analysis, compared: Sequence[FoldRanks]) -> str:
     main, metric = compared[0], words.in_sentence(compared[0].metric)
     first, second = main.by_mean[:2]
     if len(main.leaders) > 1:
@@ -42,6 +42,8 @@ def _headline(analysis: Analysis, compared: Sequence[Standings]) -> str:
             f"{main.names[first]} leads on {metric}, by {_margin(main)} over "
             f"{main.names[second]}{_can_tell(main, _interval(analysis, main))}."
         )
+    if main.metric != "log_loss":
+        sentence += _log_losses(main, first, second)
     if main.table is not analysis.table:
         sentence = f"With settings chosen on validation, {sentence}"
     others = (e for e in compared if main.rows[first] not in (e.rows[i] for i in e.leaders))
@@ -51,71 +53,75 @@ def _headline(analysis: Analysis, compared: Sequence[Standings]) -> str:
     return sentence
 
 
-def _can_tell(standings: Standings, interval: Interval | None) -> str:
-    first, second = standings.by_mean[:2]
-    test = standings.test
-    unanimous = standings.unanimous_p
-    told = test.different[first, second] if unanimous is None else unanimous < test.level
-    if told and test.mean_ranks[second] < test.mean_ranks[first]:
-        return ", but the folds favour the latter"
-    clause = f", {'and the folds can' if told else 'but the folds cannot'} tell the two apart"
-    if interval is None or interval.excludes_zero == told:
-        return clause
-    return f"{clause}, though the interval over students {'includes' if told else 'excludes'} 0"
+def _can_tell(ranked: FoldRanks, interval: Interval | None) -> str:
+    lead, runner_up = ranked.lead, ranked.by_mean[1]
+    if lead.p < ranked.test.level:
+        unsure = interval is not None and not interval.excludes_zero
+        caveat = ", though the interval over students includes 0" if unsure else ""
+        return f", and the folds can tell the two apart{caveat}"
+    if ranked.corrected_p[lead.leader, runner_up] < ranked.test.level:
+        return f", but the folds cannot tell it from {ranked.names[lead.rival]}"
+    return ", but the folds cannot tell the two apart"
 
 
-def _grounds(analysis: Analysis, standings: Standings) -> str:
-    test, names = standings.test, standings.names
-    first, second = standings.by_mean[:2]
-    means = standings.scores.mean(axis=0)
-    lead = (
-        f"{words.with_direction(standings.metric)}: {names[first]} {number(means[first])}, "
+def _log_losses(ranked: FoldRanks, first: int, second: int) -> str:
+    table = ranked.table
+    places = [table.comparison.rows.index(ranked.rows[index]) for index in (first, second)]
+    own, other = map(number, table.means[places, METRICS.index("log_loss")])
+    return f" Log loss, where lower is better: {own} against {other}."
+
+
+def _grounds(analysis: Analysis, ranked: FoldRanks) -> str:
+    names, means = ranked.names, ranked.scores.mean(axis=0)
+    first, second = ranked.by_mean[:2]
+    sentence = (
+        f"{words.with_direction(ranked.metric)}: {names[first]} {number(means[first])}, "
         f"{names[second]} {number(means[second])}."
     )
-    if len(standings.leaders) == 1:
-        folds = counted(len(standings.semesters), "fold")
-        lead += f" The lead is {_margin(standings)}"
-        if interval := _interval(analysis, standings):
-            low, high = (number(end, "+z.3f") for end in (interval.low, interval.high))
-            lead += f" ({analysis.bootstrap.coverage} over students {low} to {high})"
-        lead += f", and holds in {test.wins[first, second]} of {folds}."
-    if (p := standings.unanimous_p) is not None:
-        return (
-            f"{lead} The ranking is the same in every fold, which leaves Conover's test undefined. "
-            f"Exact sign test with Holm's correction: {words.p_value(p)}."
-        )
-    if test.test != "conover" or test.overall_p >= test.level:
-        return f"{lead} {standings.method}"
-    beaten = int((test.different[first] & (test.mean_ranks > test.mean_ranks[first])).sum())
-    lead += (
-        f" The folds put {names[first]} significantly ahead of {beaten} of the {len(names) - 1} "
-        "other rows (Friedman, then Conover)."
-    )
-    if test.different[first, second] and standings.lead_p >= test.level:
-        lead += (
-            " Conover's test is generous with few folds: an exact sign test against "
-            f"{names[second]} gives {words.p_value(standings.lead_p)}."
-        )
-    return lead
+    if len(ranked.leaders) > 1:
+        return sentence
+    sentence += f" The lead is {_margin(ranked)}"
+    if interval := _interval(analysis, ranked):
+        low, high = (number(end, "+z.3f") for end in (interval.low, interval.high))
+        sentence += f" ({analysis.bootstrap.coverage} over students {low} to {high})"
+    folds = counted(len(ranked.semesters), "fold")
+    sentence += f", and holds in {ranked.test.wins[first, second]} of {folds}."
+    if len(ranked.semesters) < 2:
+        return f"{sentence} One fold allows no test."
+    lead = ranked.lead
+    whom = f" against {names[lead.rival]}, the hardest to tell from it" if len(names) > 2 else ""
+    return f"{sentence} Corrected t-test{whom}: {words.p_value(lead.p)}."
 
 
-def _margin(standings: Standings) -> str:
-    first, second = standings.scores.mean(axis=0)[standings.by_mean[:2]]
+def _chance(analysis: Analysis) -> Iterator[str]:
+    """The scores that a model gets for free, which are high where one action is common."""
+    if taken := analysis.tallies.taken_by_fold():
+        shares = [counts[counts > 0] / counts.sum() for counts in taken]
+        f1 = np.mean([2 * each.max() ** 2 / (1 + each.max()) for each in shares])
+        log_loss = np.mean([-each @ np.log(each) for each in shares])
+        yield (
+            f"For scale: knowing only how common each action is in a fold gives F1 {f1:.3f}, AUC "
+            f"0.5 and log loss {log_loss:z.3f}."
+        )
+
+
+def _margin(ranked: FoldRanks) -> str:
+    first, second = ranked.scores.mean(axis=0)[ranked.by_mean[:2]]
     return number(abs(first - second)) if abs(first - second) >= 0.0005 else "less than 0.001"
 
 
-def _interval(analysis: Analysis, standings: Standings) -> Interval | None:
+def _interval(analysis: Analysis, ranked: FoldRanks) -> Interval | None:
     """For the lead over the runner-up, which is positive whichever way the metric points."""
-    if analysis.settings.resamples == 0:
+    if analysis.settings.resamples == 0 or ranked.metric not in analysis.metrics:
         return None
-    pair = [standings.rows[index] for index in standings.by_mean[:2]]
-    higher, lower = pair[::-1] if standings.metric in LOWER_IS_BETTER else pair
-    interval = analysis.bootstrap.difference(higher, lower, standings.metric)
+    pair = [ranked.rows[index] for index in ranked.by_mean[:2]]
+    higher, lower = pair[::-1] if ranked.metric in LOWER_IS_BETTER else pair
+    interval = analysis.bootstrap.difference(higher, lower, ranked.metric)
     return None if np.isnan(interval.low) else interval
 
 
-def _some(standings: Standings, indices: Sequence[int]) -> str:
-    names = [standings.names[index] for index in indices]
+def _some(ranked: FoldRanks, indices: Sequence[int]) -> str:
+    names = [ranked.names[index] for index in indices]
     if len(names) > _MOST_NAMES:
         names[_MOST_NAMES - 1 :] = [f"{len(names) - _MOST_NAMES + 1} others"]
     return listed(names)
@@ -147,11 +153,11 @@ def _partly_scored(analysis: Analysis) -> list[str]:
 def _scores(analysis: Analysis, means: np.ndarray) -> str:
     return ", ".join(
         f"{words.in_sentence(metric)} {number(means[METRICS.index(metric)])}"
-        for metric in analysis.metrics
+        for metric in dict.fromkeys([*analysis.metrics, "log_loss"])
     )
 
 
-def _caveats(analysis: Analysis, compared: Sequence[Standings]) -> Iterator[str]:
+def _caveats(analysis: Analysis, compared: Sequence[FoldRanks]) -> Iterator[str]:
     if compared:
         if compared[0].table is analysis.table and analysis.has_rival_settings:
             yield _picked_on_test(analysis)
@@ -163,7 +169,8 @@ def _caveats(analysis: Analysis, compared: Sequence[Standings]) -> Iterator[str]
             )
         yield (
             f"All this is causal prediction of {words.STUDENT_NAMES[analysis.settings.students]}. "
-            "The leader is picked on these same scores, which flatters its lead."
+            "The leader is picked on these same scores. The test allows for that, but the size of "
+            "the lead is flattered."
         )
     if not analysis.comparison.temporal:
         yield STUDENT_FOLDS

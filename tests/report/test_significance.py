@@ -2,11 +2,12 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import stats
 
-from halide_cli.evaluation.significance import rank_test
+from halide_cli.evaluation.significance import corrected_t_test, lead_test, rank_test
 
 VECTOR_1 = np.array(
     [[.43, .67, .72, .78], [.50, .70, .69, .80], [.38, .60, .66, .71], [.45, .71, .79, .77]]
@@ -98,3 +99,34 @@ def test_bars_are_the_pairs_not_told_apart_in_any_order_and_direction(noise, ord
     for pair in itertools.combinations(range(5), 2):
         joined = any(set(pair) <= set(bar) for bar in test.bars)
         assert joined == (test.test is not None and not test.different[pair])
+
+
+@settings(deadline=None, max_examples=40)
+@given(arrays(float, (5, 4), elements=st.integers(0, 4), fill=st.nothing()))
+def test_ranks_with_ties_are_tested_as_scipy_and_scikit_posthocs_do(scores):
+    from scikit_posthocs import posthoc_conover_friedman
+
+    test = compare(scores, lower_is_better=True)
+    assume(test.test)
+    assert (test.ranks == stats.rankdata(scores, axis=1)).all()
+    assert test.overall_p == pytest.approx(stats.friedmanchisquare(*scores.T).pvalue)
+    np.testing.assert_allclose(test.p, posthoc_conover_friedman(scores, p_adjust="holm"))
+
+
+@pytest.mark.parametrize(
+    ("k", "metric", "factor"), [(2, "auc", 3), (4, "log_loss", 3), (9, "f1", 6)]
+)
+def test_the_corrected_t_is_students_with_a_wider_error(k, metric, factor):
+    differences = np.random.default_rng(k).normal(1, 1, (k, 3))
+    t = stats.ttest_1samp(differences, 0).statistic / np.sqrt(factor)
+    assert corrected_t_test(differences, metric) == pytest.approx(2 * stats.t.sf(abs(t), k - 1))
+
+
+@pytest.mark.parametrize(("k", "equal", "worse"), [(3, 2, 0), (4, 2, 3), (10, 2, 8), (5, 10, 0)])
+def test_equal_leaders_are_seldom_parted_even_where_folds_share_their_luck(k, equal, worse):
+    rng, handicaps = np.random.default_rng(0), np.repeat([0, 50], [equal, worse])
+    shared = rng.normal(size=(1000, 1, equal + worse)) * np.sqrt(3 / k)
+    merits = shared + rng.normal(size=(1000, k, equal + worse)) - handicaps
+    assert np.mean([lead_test(each, "f1").p < 0.05 for each in merits]) <= 0.05
+    merits[:, :, 0] += 20
+    assert np.mean([lead_test(each, "f1").p < 0.05 for each in merits]) >= 0.9

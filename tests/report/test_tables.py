@@ -8,8 +8,8 @@ import pytest
 
 from halide_cli.pages.grid import to_latex, to_markdown
 from halide_cli.report.diagram import difference_diagram
+from halide_cli.report.ranks import fold_ranks
 from halide_cli.report.results import load_results
-from halide_cli.report.standings import standings
 from halide_cli.report.sweeps import sweep_lines, sweep_plot, swept_keys
 from halide_cli.report.table import ScoreTable
 from halide_cli.report.tuning import select
@@ -58,7 +58,7 @@ def test_one_fold_has_no_spread_and_no_test(tmp_path):
         make_run(tmp_path, method, scores=value, dataset=replace(TUTOR, semesters=("S21", "S22")))
     table = table_of(tmp_path)
     assert [cell.plain for cell in column(table, "f1")] == ["0.100", "0.200", "0.300*"]
-    assert "undefined, as there is only one fold" in standings(table, "f1", 0.05).verdict
+    assert "undefined, as there is only one fold" in fold_ranks(table, "f1", 0.05).summary
 
 
 def diagram_of(ranked):
@@ -75,10 +75,10 @@ def test_table_text_and_diagram_agree_in_any_order_and_direction(tmp_path, metho
         make_run(tmp_path, method, scores=scores)
     table = table_of(tmp_path)
     for metric, order in (("f1", methods[::-1]), ("log_loss", methods)):
-        ranked = standings(table, metric, 0.05)
+        ranked = fold_ranks(table, metric, 0.05)
         assert [cell.marks for cell in column(table, metric)].index("*") == "abcd".index(order[0])
-        assert ranked.verdict.startswith(f"{order[0]} has the best mean rank")
-        assert f"differs significantly from {order[2]} and {order[3]}." in ranked.verdict
+        assert ranked.summary.startswith(f"{order[0]} has the best mean rank")
+        assert f"That test parts it from {order[2]} and {order[3]}." in ranked.summary
         assert [row[0].text for row in ranked.grid().groups[0]] == list(order)
         names, bars, _ = diagram_of(ranked)
         ranks = sorted(ranked.test.mean_ranks)
@@ -88,11 +88,11 @@ def test_table_text_and_diagram_agree_in_any_order_and_direction(tmp_path, metho
 def test_an_undefined_test_draws_ranks_without_bars_and_says_so(tmp_path):
     for method, value in (("a", 0.1), ("b", 0.2), ("c", 0.3), ("d", 0.4)):
         make_run(tmp_path, method, scores=value)
-    ranked = standings(table_of(tmp_path), "f1", 0.05)
+    ranked = fold_ranks(table_of(tmp_path), "f1", 0.05)
     names, bars, caption = diagram_of(ranked)
     assert (names, bars) == (list("dcba"), [])
     assert "undefined, as the ranking is the same in every fold" in caption
-    assert "first in 4 of 4 folds" in ranked.verdict
+    assert "first in 4 of 4 folds" in ranked.summary
     assert ranked.pair_frame()[["p_holm", "different"]].isna().all(axis=None)
 
 
@@ -102,9 +102,9 @@ def test_a_missing_cell_is_named_and_its_mean_wins_nothing(tmp_path):
     make_run(tmp_path, "c", scores=0.4)
     table = table_of(tmp_path)
     assert [cell.marks for cell in column(table, "auc")] == ["†", "*", ""]
-    ranked = standings(table, "auc", 0.05)
-    assert "a is left out: it has no score for S24." in ranked.verdict
-    assert "Exact sign test over 4 folds: p = 0.125." in ranked.verdict
+    ranked = fold_ranks(table, "auc", 0.05)
+    assert "a is left out: it has no score for S24." in ranked.summary
+    assert "Exact sign test over 4 folds: p = 0.125." in ranked.summary
 
 
 def test_a_fold_without_experts_is_named_and_left_out_for_all(tmp_path):
@@ -113,7 +113,7 @@ def test_a_fold_without_experts_is_named_and_left_out_for_all(tmp_path):
     table = table_of(tmp_path)
     assert [cell.plain for cell in column(table, "f1")] == ["0.400 ± 0.000", "0.500 ± 0.000*"]
     assert "Left out as undefined: scores in F24" in table.grid().caption
-    assert "no row has a score there: F24" in standings(table, "f1", 0.05).verdict
+    assert "no row has a score there: F24" in fold_ranks(table, "f1", 0.05).summary
     assert "Left out" not in table_of(tmp_path, "all").grid().caption
 
 

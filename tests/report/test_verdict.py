@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.dummy import DummyClassifier
+from sklearn.metrics import f1_score, log_loss
 
 from halide_cli.report.analysis import Analysis
 from halide_cli.report.results import load_results
 from halide_cli.report.settings import report_settings
 from halide_cli.report.verdict import verdict
 from halide_cli.spreadsheet import read_csv
+from tests.pages.lettering import lettering
 from tests.report.folders import TUTOR, make_run
 
 
@@ -30,28 +33,46 @@ def runs(folder, **scores):
 @pytest.mark.parametrize(
     ("n_folds", "clause"), [(5, "but the folds cannot"), (6, "and the folds can")]
 )
-def test_a_clean_sweep_of_the_folds_tells_only_from_six_on(tmp_path, n_folds, clause):
+def test_a_lead_without_any_spread_tells_only_from_six_folds_on(tmp_path, n_folds, clause):
     headline, grounds = said(runs(tmp_path, bc=[0.5] * n_folds, edm=[0.62] * n_folds))
-    assert headline == f"edm leads on F1, by 0.120 over bc, {clause} tell the two apart."
+    assert headline.startswith(f"edm leads on F1, by 0.120 over bc, {clause} tell the two apart.")
     assert f"holds in {n_folds} of {n_folds} folds" in grounds
-    assert "Not tested: accuracy, recall, precision, AUC, APR, Jaccard and log loss." in grounds
+    assert "Not tested: accuracy, recall, precision, AUC, APR and Jaccard." in grounds
 
 
-@pytest.mark.parametrize(
-    ("n_folds", "clause", "p"),
-    [(6, "but the folds cannot", 0.094), (7, "and the folds can", 0.047)],
-)
-def test_folds_that_all_rank_alike_can_tell_once_there_are_enough(tmp_path, n_folds, clause, p):
-    scores = {"bc": [0.5] * n_folds, "edm": [0.6] * n_folds, "mil": [0.1] * n_folds}
-    headline, grounds = said(runs(tmp_path, **scores))
-    assert headline.endswith(f"over bc, {clause} tell the two apart.")
-    assert f"Holm's correction: p = {p}." in grounds  # 3 pairs, each with 2 / 2**n_folds
+def test_a_steady_lead_tells_in_four_folds_and_log_loss_stands_beside_it(tmp_path):
+    headline, grounds = said(runs(tmp_path, bc=[0.5] * 4, edm=[0.55, 0.54, 0.54, 0.55]))
+    assert headline == (
+        "edm leads on F1, by 0.045 over bc, and the folds can tell the two apart. Log loss, where "
+        "lower is better: 0.545 against 0.500. On log loss, bc leads."
+    )
+    assert "Corrected t-test: p = 0.008." in grounds
 
 
-def test_a_lead_that_only_conover_confirms_says_so(tmp_path):
-    _, grounds = said(runs(tmp_path, bc=[0.5] * 4, edm=[0.501] * 3 + [0.5], mil=[0.1] * 4))
-    assert "put edm significantly ahead of 2 of the 2" in grounds
-    assert "an exact sign test against bc gives p = 0.250." in grounds
+def test_the_leader_must_be_told_from_every_row(tmp_path):
+    scores = {"bc": [0.5] * 4, "edm": [0.55, 0.54, 0.54, 0.55], "mil": [0.1, 0.8, 0.2, 0.7]}
+    assert "over bc, but the folds cannot tell it from mil." in said(runs(tmp_path, **scores))[0]
+
+
+def test_a_lead_that_only_conover_finds_is_marked_and_no_verdict(halide_report, tmp_path):
+    runs(tmp_path, bc=[0.5] * 4, edm=[0.501, 0.51, 0.502, 0.5], mil=[0.1, 0.11, 0.12, 0.1])
+    with lettering() as figures:
+        _, printed = halide_report(tmp_path, "--metrics", "f1")
+    assert "but the folds cannot tell the two apart" in printed
+    assert "only Conover's test parts" in " ".join(figures[0].split())
+    pairs = read_csv(tmp_path / "report" / "pairwise.csv")
+    assert pairs["different"].all()
+    assert pairs.query("conover_only")[["first", "second"]].values.tolist() == [["bc", "edm"]]
+
+
+def test_the_scores_that_chance_gives_are_scikit_learns(tmp_path):
+    frame = read_csv(make_run(tmp_path, skill=1) / "predictions.csv").query("expert")
+    f1, loss = [], []
+    for _, taken in frame.groupby("semester")["action"]:
+        prior = DummyClassifier().fit(taken, taken)
+        f1.append(f1_score(taken, prior.predict(taken), average="weighted"))
+        loss.append(log_loss(taken, prior.predict_proba(taken)))
+    assert f"F1 {np.mean(f1):.3f}, AUC 0.5 and log loss {np.mean(loss):.3f}" in said(tmp_path)[1]
 
 
 def test_log_loss_is_led_by_the_lowest(tmp_path):
@@ -69,7 +90,7 @@ def test_one_large_lead_wins_the_table_and_not_the_diagram(tmp_path):
 
 def test_folds_that_favour_the_runner_up_do_not_confirm_the_leader(tmp_path):
     headline, _ = said(runs(tmp_path, bc=[0.5] * 9 + [0.9], edm=[0.51] * 10))
-    assert headline.endswith("over edm, but the folds favour the latter.")
+    assert headline.startswith("bc leads on F1, by 0.030 over edm, but the folds cannot tell")
 
 
 @pytest.mark.parametrize(
@@ -103,10 +124,7 @@ def test_a_tuned_method_enters_with_the_setting_that_validation_chose(tmp_path):
 def test_the_interval_of_a_lead_in_log_loss_is_positive(tmp_path):
     make_run(tmp_path, "bc", skill=0)
     make_run(tmp_path, "edm", skill=3)
-    headline, grounds = said(tmp_path, ["log_loss"], resamples=50)
-    assert headline.endswith(
-        "cannot tell the two apart, though the interval over students excludes 0."
-    )
+    _, grounds = said(tmp_path, ["log_loss"], resamples=50)
     lead, low, high = re.search(r"lead is (\S+) .*? students (\S+) to (\S+)\)", grounds).groups()
     assert 0 < float(low) < float(lead) < float(high)
 

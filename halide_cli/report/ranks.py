@@ -1,14 +1,21 @@
-"""Who wins on one metric, fold by fold, and what the rank test makes of it."""
+"""Who wins on one metric, fold by fold, and what the tests make of it."""
 
 import itertools
-import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from halide_cli.evaluation.metrics import LOWER_IS_BETTER, METRICS
-from halide_cli.evaluation.significance import DECIMALS, RankTest, rank_test, sign_test
+from halide_cli.evaluation.significance import (
+    DECIMALS,
+    Lead,
+    RankTest,
+    corrected_t_test,
+    lead_test,
+    rank_test,
+)
 from halide_cli.pages.grid import Cell, Grid, number
 from halide_cli.pages.text import counted, listed
 from halide_cli.report import words
@@ -18,7 +25,7 @@ from halide_cli.trajectories import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Standings:
+class FoldRanks:
     table: ScoreTable
     metric: str
     rows: list[Row]  # those that have every fold
@@ -41,21 +48,21 @@ class Standings:
         """The rows with the best mean."""
         return np.flatnonzero(self._mean_merits == self._mean_merits.max()).tolist()
 
-    @property
-    def lead_p(self) -> float:
-        """The exact sign test of the two best means, as if they were the only rows."""
-        return sign_test(*self.test.ranks[:, self.by_mean[:2]].T)
+    @cached_property
+    def lead(self) -> Lead:
+        return lead_test(self._merits, self.metric)
 
-    @property
-    def unanimous_p(self) -> float | None:
-        """Where all folds rank alike, the lead's p after Holm's correction for every pair.
+    @cached_property
+    def corrected_p(self) -> Array:
+        """The verdict's test of each pair on its own. [row, row]"""
+        n_folds, n_rows = self.scores.shape
+        differences = self.scores[:, :, None] - self.scores[:, None, :]
+        return corrected_t_test(differences.reshape(n_folds, -1), self.metric).reshape(n_rows, -1)
 
-        Conover's test is then undefined, although the folds could not agree more. No pair has a
-        smaller p than the lead's, so Holm's correction is Bonferroni's.
-        """
-        if self.test.test or len(self.semesters) < 2 or len(self.leaders) > 1:
-            return None
-        return min(1.0, self.lead_p * math.comb(len(self.rows), 2))
+    @cached_property
+    def unconfirmed(self) -> Array:
+        """The pairs that the rank test parts, and the verdict's test does not. [row, row]"""
+        return self.test.different & (self.corrected_p >= self.test.level)
 
     @property
     def _merits(self) -> Array:
@@ -102,7 +109,8 @@ class Standings:
         return f"Friedman test over {folds}: {words.p_value(test.overall_p)}; {after}."
 
     @property
-    def verdict(self) -> str:
+    def summary(self) -> str:
+        """What the diagram shows."""
         test = self.test
         leaders = np.flatnonzero(test.mean_ranks == test.mean_ranks.min())
         first = leaders[0]
@@ -117,8 +125,10 @@ class Standings:
         sentences = [lead, self.method]
         if test.test is not None and test.overall_p < test.level:
             beaten = [self.names[i] for i in test.order if test.different[first, i]]
-            subject = "They differ" if len(leaders) > 1 else "It differs"
-            sentences.append(f"{subject} significantly from {listed(beaten) or 'no other row'}.")
+            subject = "them" if len(leaders) > 1 else "it"
+            sentences.append(f"That test parts {subject} from {listed(beaten) or 'no other row'}.")
+            if weak := [self.names[i] for i in test.order if self.unconfirmed[first, i]]:
+                sentences.append(f"The corrected t-test does not confirm that for {listed(weak)}.")
         return " ".join(filter(None, [*sentences, self.disagreement, *self.left_out]))
 
     def grid(self) -> Grid:
@@ -148,8 +158,9 @@ class Standings:
 
     def pair_frame(self) -> pd.DataFrame:
         test, wins, different, names = self.test, self.test.wins, self.test.different, self.names
+        keys = self.table.keys
         return pd.DataFrame(
-            self.table.keys
+            keys
             | {
                 "metric": self.metric,
                 "first": names[i],
@@ -161,12 +172,14 @@ class Standings:
                 "overall_p": test.overall_p,
                 "p_holm": np.nan if test.p is None else test.p[i, j],
                 "different": None if test.p is None else different[i, j],
+                "p_corrected_t": self.corrected_p[i, j],
+                "conover_only": self.unconfirmed[i, j] and test.test == "conover",
             }
             for i, j in itertools.combinations(range(len(self.names)), 2)
         )
 
 
-def standings(table: ScoreTable, metric: str, level: float) -> Standings | None:
+def fold_ranks(table: ScoreTable, metric: str, level: float) -> FoldRanks | None:
     """None where no row has every score. Nothing is left out without being named."""
     column = METRICS.index(metric)
     folds, ranked = table.defined[:, column], table.complete[:, column]
@@ -182,7 +195,7 @@ def standings(table: ScoreTable, metric: str, level: float) -> Standings | None:
         where = "" if len(absent) == folds.sum() > 1 else f" for {listed(absent)}"
         left_out.append(f"{name} is left out: it has no score{where}.")
     scores = table.scores[ranked][:, folds, column].T
-    return Standings(
+    return FoldRanks(
         table,
         metric,
         list(itertools.compress(table.comparison.rows, ranked)),
