@@ -15,7 +15,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from other_tutors import Greedy, Quizzed, Tutor
 
 from halide_cli.data.log import NO_ACTION, Log
 from halide_cli.data.quality import QualitySettings
@@ -28,7 +27,8 @@ from halide_cli.training import fit_model
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tests.value.course import Course
+from scripts.simulators.course import Course
+from scripts.simulators.effect_shapes import Greedy, Quizzed, Tutor
 
 FIRST_SEED = 100
 FRESH_STUDENTS = 2000

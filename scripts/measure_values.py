@@ -30,8 +30,8 @@ from halide_cli.value.valuation import study_of
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from tests.value.course import Course  # noqa: E402
-from tests.value.tutors import Sepsis, Workshop, fixed_policies  # noqa: E402
+from scripts.simulators.course import Course  # noqa: E402
+from scripts.simulators.sequential import Sepsis, Workshop, fixed_policies  # noqa: E402
 
 SEPSIS = ROOT.parent / "shared" / "data" / "icu-sepsis" / "dynamics.npz"
 

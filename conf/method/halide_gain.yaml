@@ -7,4 +7,4 @@ _target_: halide_cli.methods.gain.HalideGain
 name: halide_gain
 boldness: 8.0          # log odds that an action gains for each standard error of its advantage
 support: 0.03          # an action this much rarer than the likeliest one is never promoted
-hidden_cause: 0.1      # with estimated chances: the least correlation that is put down to bias
+hidden_cause: 0.1      # with estimated propensities: the least correlation that is put down to confounding

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from scipy.special import stdtrit
 
 from halide_cli.evaluation.metrics import SMALLEST_PROBABILITY, score
 from halide_cli.explain.evidence import Evidence
-from halide_cli.explain.intervals import Estimate, per_decision
 from halide_cli.model.aggregates import Gains, summarise_gains
+from halide_cli.stats.intervals import Estimate, critical_t, per_decision
 from halide_cli.trajectories import Array
 
 CALIBRATION_BINS = 10
@@ -75,7 +74,7 @@ def gains(evidence: Evidence, use: Array | None = None) -> Gains | None:
 def spread(gains: Gains) -> Spread | None:
     """Welch's interval, widened by Bonferroni's rule since the pair was picked for its gap."""
     shown = sorted(
-        (group.mean, number, group.margin / stdtrit(group.students - 1, 0.975), group.students)
+        (group.mean, number, group.margin / critical_t(group.students - 1), group.students)
         for number, group in enumerate(gains.groups, start=1)
         if group.mean is not None and group.margin is not None
     )
@@ -84,7 +83,7 @@ def spread(gains: Gains) -> Spread | None:
     means, numbers, errors, sizes = np.array([shown[0], shown[-1]]).T
     variance, pairs = (errors**2).sum(), math.comb(len(shown), 2)
     freedom = variance**2 / (errors**4 / (sizes - 1)).sum() if variance else 1
-    margin = stdtrit(freedom, 1 - 0.025 / pairs) * np.sqrt(variance)
+    margin = critical_t(freedom, pairs) * np.sqrt(variance)
     return Spread(int(numbers[1]), int(numbers[0]), Estimate.around(np.ptp(means), margin), pairs)
 
 

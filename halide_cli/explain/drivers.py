@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import chdtri, fdtrc, stdtrit
+from scipy.special import chdtri, fdtrc
 
 from halide_cli.explain.chains import (
     RIDGE,
@@ -18,9 +18,9 @@ from halide_cli.explain.chains import (
     information,
     softmax,
 )
-from halide_cli.explain.intervals import Estimate
 from halide_cli.explain.search import Residuals, wald
 from halide_cli.explain.trials import match
+from halide_cli.stats.intervals import Estimate, critical_t
 from halide_cli.trajectories import Array
 
 FALSE_ALARMS = 0.02  # the chance of any false driver, over all strategies and inputs
@@ -128,7 +128,7 @@ def _effects(
         jacobian = policy[:, None] * (np.eye(n_actions)[:, :, None] - policy)  # [of, logit, row]
         derivative += sign * (jacobian @ (inputs * weights).T).reshape(n_actions, -1)
     variances = np.max([((derivative @ each) * derivative).sum(axis=1) for each in spreads], axis=0)
-    margins = stdtrit(students - 1, 0.975) * np.sqrt(variances)
+    margins = critical_t(students - 1) * np.sqrt(variances)
     return list(map(Estimate.around, change, margins)), binary
 
 

@@ -10,10 +10,10 @@ from scipy.optimize import linear_sum_assignment
 
 from halide_cli.explain.chains import Chain, Panel, follow
 from halide_cli.explain.first_guesses import Guesses
-from halide_cli.explain.intervals import Estimate, per_decision
 from halide_cli.explain.search import fit_best, fit_one
 from halide_cli.policies.regression import l2_penalty
 from halide_cli.stats import splits
+from halide_cli.stats.intervals import Estimate, per_decision
 from halide_cli.trajectories import Array, Sequences
 
 SPLITS = 3

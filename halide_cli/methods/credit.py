@@ -13,7 +13,7 @@ def decision_quality(
 ) -> Array:
     """z = E[A] / sqrt(mean E[A^2]), for the advantage A of each action taken. [row]
 
-    The divisor holds the posterior's doubt, so a log that says little gives nearly equal weights.
+    The divisor holds the posterior variance, so a log that says little gives nearly equal weights.
     """
     data = shown.trajectories
     model = load_method("halide_gain").fit(shown, FitContext(rng))

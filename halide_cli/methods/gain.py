@@ -23,7 +23,7 @@ from halide_cli.trajectories import (
 
 # Bayes factors at which the policy starts to depart, departs fully, and calls the evidence clear.
 _EVEN, _ENOUGH, _CLEAR = 1.0, 2.0, 10.0
-_ENOUGH_IF_LOGGED = 1.25  # no hidden cause can mislead it then, so weak evidence errs only by luck
+_ENOUGH_IF_LOGGED = 1.25  # no confounder can mislead it then, so weak evidence errs only by luck
 _KEPT = 0.02  # of the imitator, so that a log made under this policy can value others
 
 
@@ -48,8 +48,8 @@ class GainPredictor(Predictor):
         usual = forecast.probabilities
         gain, deviation = self.advantage.of(states, memory["step"], usual)
         tried = usual >= self.support * usual.max(axis=1, keepdims=True)
-        doubt = np.sqrt(np.mean(deviation**2, axis=1, keepdims=True, where=tried)) + 1e-300
-        logits = np.log(usual + 1e-300) + self.boldness * np.where(tried, gain, 0) / doubt
+        error = np.sqrt(np.mean(deviation**2, axis=1, keepdims=True, where=tried)) + 1e-300
+        logits = np.log(usual + 1e-300) + self.boldness * np.where(tried, gain, 0) / error
         tilted = np.exp(log_softmax(np.where(tried, logits, -np.inf)))
         return Forecast(usual + self.departure * (1 - _KEPT) * (tilted - usual)), memory
 
@@ -66,13 +66,13 @@ class GainPredictor(Predictor):
 class HalideGain(Logistic):
     boldness: NonNegative
     support: Share
-    hidden_cause: Annotated[float, Field(ge=0, le=1)]
+    confounding: Annotated[float, Field(ge=0, le=1, alias="hidden_cause")]
 
     def fit(self, demonstrations: Demonstrations, context: FitContext) -> GainPredictor:
         imitator = super().fit(demonstrations, context)
         usual = replay(imitator, demonstrations.trajectories).probabilities
-        advantage = fit_advantage(demonstrations, usual, self.hidden_cause, context.rng)
-        enough = _ENOUGH_IF_LOGGED if advantage.chances_logged == 1 else _ENOUGH
+        advantage = fit_advantage(demonstrations, usual, self.confounding, context.rng)
+        enough = _ENOUGH_IF_LOGGED if advantage.logged_share == 1 else _ENOUGH
         departure = float(np.interp(advantage.evidence, [_EVEN, enough], [0, 1]))
         context.diagnostics.chosen |= {
             "evidence": round(advantage.evidence, 3),
@@ -96,10 +96,10 @@ def _account(advantage: Advantage, departure: float) -> list[str]:
             f"The log gives {how} evidence that the actions matter. This policy moves{far} "
             "towards those that seem to teach more."
         ]
-    if advantage.chances_logged < 1:
-        which = "Some" if advantage.chances_logged else "The"
+    if advantage.logged_share < 1:
+        which = "Some" if advantage.logged_share else "The"
         sentences.append(
-            f"{which} chances were estimated, not logged, so effects that a hidden cause could "
+            f"{which} propensities were estimated, not logged, so effects that a confounder could "
             "explain were discounted."
         )
     return sentences

@@ -11,9 +11,9 @@ from halide_cli.methods.gp_dqn import softmax_policy
 from halide_cli.policies.dqn import DqnSettings, fit_q
 from halide_cli.policies.mixture import PolicyLearner
 from halide_cli.policies.settings import PolicySettings
-from halide_cli.rewards import ridge
 from halide_cli.rewards.returns import final_rewards
 from halide_cli.settings import NonNegative, Positive
+from halide_cli.stats.ridge import CrossFit, standardised
 from halide_cli.stats.splits import Parts, hold_out
 from halide_cli.trajectories import Array, Demonstrations, Predictor
 
@@ -62,10 +62,7 @@ class AdvantageWeighted(Method, PolicySettings):
 def _advantages(shown: Demonstrations, rng: np.random.Generator) -> Array:
     """A = the return less V(x), with V a cross-fitted ridge regression; mean square 1. [row]"""
     data = shown.trajectories
-    returns = np.add.reduceat(final_rewards(shown), data.starts)[data.owners, None]
-    states = np.hstack([data.states, ridge.standardised(data.steps[:, None])])
-    parts = Parts.deal(data, rng)
-    surplus = (returns - ridge.held_out(states, ridge.cross_fit(states, returns, parts), parts))[
-        :, 0
-    ]
+    returns = np.add.reduceat(final_rewards(shown), data.starts)[data.owners]
+    states = np.hstack([data.states, standardised(data.steps[:, None])])
+    surplus = CrossFit.of(states, Parts.deal(data, rng)).residuals(returns)
     return surplus / max(surplus.std(), 1e-9)

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from halide_cli.data.quality import returns
+from halide_cli.stats.intervals import mean_margin
 from halide_cli.trajectories import UNKNOWN_ACTION, Array, Predictor, Trajectories, replay
 
 SMALLEST_GROUP = 5  # students
@@ -91,9 +91,7 @@ def gains_by_strategy(use: Array, gains: Array) -> tuple[Gain, ...]:
 
 
 def _gain(values: Array) -> Gain:
-    count = len(values)
-    margin = stdtrit(count - 1, 0.975) * values.std(ddof=1) / np.sqrt(count)
-    return Gain(count, float(values.mean()), float(margin))
+    return Gain(len(values), float(values.mean()), mean_margin(values))
 
 
 def weight_histogram(weights: Array, owners: Array) -> tuple[float, ...] | None:

@@ -135,6 +135,16 @@ def _name_subtasks_gaussians(model: Tree, arrays: Arrays) -> None:
         ahirl["subtasks"]["gaussians"] = ahirl["subtasks"].pop("clusters")
 
 
+def _share_splines(model: Tree, arrays: Arrays) -> None:
+    for gain in predictors(model, "gain"):
+        advantage, basis = gain["advantage"], gain["advantage"]["basis"]
+        advantage["logged_share"] = advantage.pop("chances_logged")
+        basis["spline"] = {"columns": basis.pop("bent"), "knots": basis.pop("knots")}
+    for plus in predictors(model, "plus"):
+        additive = plus["ensemble"]["additive"]
+        additive["spline"] = additive.pop("bends")
+
+
 # For each format, the steps that lead to it from the one before, in order.
 STEPS: dict[int, list[Step]] = {
     2: [_add_cell_rules, _add_unrecorded_facts, _add_absent_members],
@@ -149,6 +159,7 @@ STEPS: dict[int, list[Step]] = {
         _give_grus_trackers,
         _give_hierarchies_their_own_kinds,
         _name_subtasks_gaussians,
+        _share_splines,
     ],
 }
 FORMAT_VERSION = max(STEPS)

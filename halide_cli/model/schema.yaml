@@ -40,14 +40,14 @@ ensemble: {additive: additive, networks: networks, trees: trees, shares,
 recurrent: {grus: grus, tracker: tracker, quantiles: quantiles}
 grus: {reading, bias, looping, output}
 quantiles: {knots, scores}
-additive: {bends: bends, weights}
-bends: {columns, knots}
+additive: {spline: spline, weights}
+spline: {columns, knots}
 switching: {sharpness, intercepts, slopes, entry, hazard}
 predictor gru: {recurrent: recurrent}
 predictor lightgbm: {inputs: inputs, trees: trees}
 predictor markov: {contexts, tables}
 predictor table: {table}
 predictor gain: {imitator: predictor, advantage: advantage, departure, boldness, support}
-advantage: {basis: basis, weights, draws, evidence, chances_logged}
-basis: {projection, centre, bent, knots, pairs, mean, scale}
+advantage: {basis: basis, weights, draws, evidence, logged_share}
+basis: {projection, centre, spline: spline, pairs, mean, scale}
 predictor teaching: {networks: networks}

@@ -6,56 +6,44 @@ import numpy as np
 from scipy.optimize import minimize
 
 from halide_cli.policies.network import log_softmax
+from halide_cli.stats.splines import LinearSpline
 from halide_cli.trajectories import Array
 
 _KNOTS = 4  # per input, at its quantiles
-_MOST_BENDS = 600  # wide inputs get fewer knots
-_BEND_PENALTY = 3.0  # relative to a slope's: straight lines extrapolate more safely
+_MOST_KNOTS = 600  # in all, so wide inputs get fewer each
+_KNOT_PENALTY = 3.0  # relative to a slope's: straight lines extrapolate more safely
 _INTERCEPT_PENALTY = 0.3  # keeps the logit of an action that was never taken finite
 _CURVATURE = 0.15  # a typical p (1 - p), for the preconditioner
 
 
-@dataclass(frozen=True, eq=False)
-class Bends:
-    columns: Array  # [bend] the input that it bends
-    knots: Array  # [bend]
-
-    @classmethod
-    def fit(cls, inputs: Array) -> "Bends":
-        count = min(_KNOTS, _MOST_BENDS // inputs.shape[1])
-        quantiles = np.quantile(inputs, np.linspace(0, 1, count + 2), axis=0, method="lower")
-        useful = (quantiles[1:-1] > quantiles[:-2]) & (quantiles[1:-1] < quantiles[-1])
-        return cls(np.nonzero(useful)[1], quantiles[1:-1][useful])
-
-    def basis(self, inputs: Array) -> Array:
-        """[row, input] -> [row, input + bend + 1]"""
-        bent = np.abs(inputs[:, self.columns] - self.knots)
-        return np.concatenate([inputs, bent, np.ones_like(inputs[:, :1])], axis=1)
+def _basis(spline: LinearSpline, inputs: Array) -> Array:
+    """[row, input] -> [row, input + knot + 1]"""
+    return np.concatenate([inputs, spline.of(inputs), np.ones_like(inputs[:, :1])], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
 class Additive:
-    bends: Bends
-    weights: Array  # [copy, action, input + bend + 1]
+    spline: LinearSpline
+    weights: Array  # [copy, action, input + knot + 1]
 
     @property
     def n_inputs(self) -> int:
-        return self.weights.shape[2] - len(self.bends.knots) - 1
+        return self.weights.shape[2] - len(self.spline.knots) - 1
 
     def logits(self, inputs: Array) -> Array:
         """[row, input] -> [row, copy, action]"""
-        return np.tensordot(self.bends.basis(inputs), self.weights, (1, 2))
+        return np.tensordot(_basis(self.spline, inputs), self.weights, (1, 2))
 
 
 class AdditiveLearner:
     """Ridge multinomial regressions on one basis: one copy for each set of row weights."""
 
     def __init__(self, inputs: Array, actions: Array, n_actions: int) -> None:
-        self._bends = Bends.fit(inputs)
-        self._basis = self._bends.basis(inputs)
+        self._spline = LinearSpline.fit(inputs, min(_KNOTS, _MOST_KNOTS // inputs.shape[1]))
+        self._basis = _basis(self._spline, inputs)
         self._gram = (self._basis.T @ self._basis).astype(float)
         self._taken = np.eye(n_actions, dtype=np.float32)[:, actions]
-        self._penalties = np.repeat([1, _BEND_PENALTY], [inputs.shape[1], len(self._bends.knots)])
+        self._penalties = np.repeat([1, _KNOT_PENALTY], [inputs.shape[1], len(self._spline.knots)])
 
     def logits(self, additive: Additive) -> Array:
         """Of the training rows. [row, copy, action]"""
@@ -85,4 +73,4 @@ class AdditiveLearner:
             loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60, "ftol": 1e-5}
         )
         weights = found.x.reshape(-1, len(penalties)) @ to_weights
-        return Additive(self._bends, weights.reshape(shape).astype(np.float32))
+        return Additive(self._spline, weights.reshape(shape).astype(np.float32))

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from halide_cli.evaluation.record import damaged
 from halide_cli.pages.bundle import Bundle
@@ -16,6 +15,7 @@ from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row
 from halide_cli.report.runs import Run, read_results_file
 from halide_cli.report.value_parts import digits_for, gains_figure, shown_gains, values_grid
+from halide_cli.stats.intervals import critical_t, p_value
 from halide_cli.value.runs import POOLED, TRUTH
 from halide_cli.value.tables import VALUES_FILE
 from halide_cli.value.verdicts import verdicts
@@ -106,7 +106,7 @@ def _over_folds(folds: Sequence[pd.DataFrame]) -> pd.DataFrame:
     for name in table.columns.intersection(["value", "gain", *TRUTH]):
         table[name] = shares @ stacked(name)
     reach = np.sqrt(shares**2 @ (stacked("high") - stacked("gain")) ** 2)
-    p_values = 2 * ndtr(-np.abs(table["gain"]) / reach * ndtri(0.975))
+    p_values = [p_value(t, np.inf) for t in table["gain"] / reach * critical_t(np.inf)]
     return table.assign(
         low=table["gain"] - reach,
         high=table["gain"] + reach,

@@ -1,29 +1,28 @@
 """How much each action adds to a student's final outcome, and how sure the log is of it.
 
-A structural nested mean model. With f the basis, and c_t the action taken less its chances,
+The structural nested mean model of stats/nested.py, with blips against the students' own policy.
+With f the basis and c_t the contrast, the equations are then those of a regression:
 
     outcome = what the start predicts + luck along the way + sum_t f(x_t)' W c_t + noise.
-
-Each c_t has mean zero whatever came before, so W is found even where the first two terms are wrong.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from halide_cli.rewards import ridge
-from halide_cli.rewards.basis import BEND, CONSTANT, PRODUCT, SLOPE, Basis
+from halide_cli.rewards.basis import CONSTANT, KNOT, PRODUCT, SLOPE, Basis
+from halide_cli.rewards.mediators import find_mediators
 from halide_cli.rewards.returns import beyond_start
-from halide_cli.rewards.routes import find_routes
-from halide_cli.rewards.sparse import Regression
+from halide_cli.stats import nested, ridge
+from halide_cli.stats.nested import Effects
+from halide_cli.stats.spike_slab import Regression
 from halide_cli.trajectories import Array, Demonstrations
 
 _MOST_TERMS = 800  # functions times actions
 _CHUNK = 4096  # rows held in float64 at a time
 _FEWEST_STUDENTS = 10
-_HEAVIEST = 30.0  # a row's weight, where the logged chance is far below the fitted one
 _WILD = 4.0  # standard deviations, beyond which an outcome is pulled in
-_ROUTE = PRODUCT + 1  # the family of the effects on the next state
+_MEDIATOR = PRODUCT + 1  # the family of the effects on the next state
 # [family, 2] the beta prior of the share of its terms that have an effect.
 _ACTIVE = np.array([[1.0, 1.0], [0.7, 1.0], [0.2, 3.0], [0.1, 8.0], [1.0, 1.0]])
 _EXPLAINED = 0.05  # the share of the outcome's remaining variance that actions may well explain
@@ -36,10 +35,10 @@ class Advantage:
     weights: Array  # [function, action] the posterior mean of W, in the outcome's unit
     draws: Array  # [draw, function, action] from the posterior
     evidence: float  # the Bayes factor of "the actions matter" against "they do not"
-    chances_logged: float  # the share of decisions; the others' chances were estimated
+    logged_share: float  # of the decisions; the others' propensities were estimated
 
     def of(self, states: Array, steps: Array, usual: Array) -> tuple[Array, Array]:
-        """Each action's gain over the `usual` chances: its mean and deviation. [row, action]"""
+        """Each action's gain over the `usual` policy: its mean and deviation. [row, action]"""
         mean, deviation = np.empty((2, *usual.shape))
         for rows in _chunks(len(states)):
             functions = self.basis.of(states[rows], steps[rows])
@@ -50,17 +49,19 @@ class Advantage:
 
 
 def fit_advantage(
-    shown: Demonstrations, usual: Array, hidden_cause: float, rng: np.random.Generator
+    shown: Demonstrations, usual: Array, confounding: float, rng: np.random.Generator
 ) -> Advantage:
-    """`usual` [row, action] is a fitted policy of the students. Logged chances correct it.
+    """`usual` [row, action] is a fitted policy of the students. Logged propensities correct it.
 
-    Where they are missing, a hidden cause may correlate actions with the outcome: by
-    `hidden_cause`, or by as much as the strongest feature does. That bias adds to the error, so
+    Where they are missing, a confounder may correlate actions with the outcome: by
+    `confounding`, or by as much as the strongest feature does. That bias adds to the error, so
     however many students there are, they are worth at most 1 / bias^2.
     """
     data, n_students = shown.trajectories, len(shown.returns)
     basis = Basis.fit(data.states, data.steps, max(2, _MOST_TERMS // data.n_actions), rng)
-    contrasts, logged = _contrasts(shown, usual)
+    given = np.full(data.n_rows, np.nan) if shown.propensities is None else shown.propensities
+    contrasts = nested.contrasts(data.actions, usual, given).astype(np.float32)
+    logged = float(np.mean(~np.isnan(given)))
     nothing = np.zeros((len(basis.families), data.n_actions))
     if n_students < _FEWEST_STUDENTS or np.ptp(shown.returns) == 0 or np.ptp(data.actions) == 0:
         return Advantage(basis, nothing, nothing[None], 0.0, logged)
@@ -68,27 +69,26 @@ def fit_advantage(
     functions = np.empty((data.n_rows, len(basis.families)), np.float32)
     for rows in _chunks(data.n_rows):
         functions[rows] = basis.of(data.states[rows], data.steps[rows])
-    routes = find_routes(data, basis.families, functions, contrasts, rng)
-    outcome = _unexplained_outcome(shown, basis.families, functions, routes.luck)
+    mediators = find_mediators(data, basis.families, functions, contrasts, rng)
+    outcome = _unexplained_outcome(shown, basis.families, functions, mediators.luck)
     unit = max(outcome.std(), 1e-300)
 
-    sums = [np.add.reduceat(functions * c[:, None], data.starts, dtype=float) for c in contrasts.T]
-    direct = np.stack(sums, axis=2)  # [student, function, action]
+    direct = Effects.crossed(functions, data.n_actions).summed(contrasts, data.starts)
     # Actions share a scale, or a rare one would be allowed the largest effects.
-    shared = np.sqrt(direct.var(axis=0).mean(axis=1))
-    scales = np.append(routes.effects.std(axis=0), np.repeat(shared, data.n_actions)) + 1e-9
-    columns = np.hstack([routes.effects, direct.reshape(n_students, -1)])
-    n_routes = routes.effects.shape[1]
-    families = np.append(np.full(n_routes, _ROUTE), np.repeat(basis.families, data.n_actions))
+    shared = np.sqrt(direct.var(axis=0).reshape(nothing.shape).mean(axis=1))
+    scales = np.append(mediators.effects.std(axis=0), np.repeat(shared, data.n_actions)) + 1e-9
+    columns = np.hstack([mediators.effects, direct])
+    n_mediators = mediators.effects.shape[1]
+    families = np.append(np.full(n_mediators, _MEDIATOR), np.repeat(basis.families, data.n_actions))
 
-    bias = 0.0 if logged == 1 else (1 - logged) * max(hidden_cause, _strongest_feature(shown))
+    bias = 0.0 if logged == 1 else (1 - logged) * max(confounding, _strongest_feature(shown))
     regression = Regression.of(
         (columns - columns.mean(axis=0)) / scales,
         np.clip(outcome / unit, -_WILD, _WILD),
         worth=1 / (1 / n_students + bias**2),
     )
     found = np.vstack(regression.sample(families, _ACTIVE, rng)) * unit / scales
-    weights = found[:, :n_routes] @ routes.weights.T + found[:, n_routes:]
+    weights = found[:, :n_mediators] @ mediators.weights.T + found[:, n_mediators:]
     weights = weights.reshape(-1, *nothing.shape)
     evidence = _evidence(regression, families, data.n_actions)
     return Advantage(basis, weights[0], weights[1:], evidence, logged)
@@ -99,18 +99,18 @@ def _evidence(regression: Regression, families: Array, n_actions: int) -> float:
 
     Where they do not, its mean is about 1, so it reaches k in at most about one log of k.
     """
-    routes, direct = np.flatnonzero(families == _ROUTE), np.flatnonzero(families != _ROUTE)
+    mediators, direct = np.flatnonzero(families == _MEDIATOR), np.flatnonzero(families != _MEDIATOR)
     functions = direct.reshape(-1, n_actions)
     family = families[functions[:, 0]]
     # Each way has a prior weight, which its sets of columns share.
     ways = [
         (2, [functions[family == CONSTANT].ravel()]),
         (6, [functions[family <= SLOPE].ravel()]),
-        (1, [functions[family <= BEND].ravel()]),
+        (1, [functions[family <= KNOT].ravel()]),
         (2, list(functions[family == SLOPE])),
-        (1, list(functions[family == BEND])),
+        (1, list(functions[family == KNOT])),
         (1, list(functions[family == PRODUCT])),
-        (6, list(routes[:, None])),
+        (6, list(mediators[:, None])),
     ]
     weights, factors = np.array(
         [
@@ -130,29 +130,14 @@ def _centred(values: Array, usual: Array) -> Array:
     return values - np.sum(values * usual, axis=-1, keepdims=True)
 
 
-def _contrasts(shown: Demonstrations, usual: Array) -> tuple[Array, float]:
-    """c_t [row, action], and the share of rows whose chance was logged.
-
-    Weighting by the fitted over the logged chance gives c_t a mean of zero although only the
-    taken action's chance is known, and even where that chance had a hidden cause.
-    """
-    data = shown.trajectories
-    fitted = usual[np.arange(data.n_rows), data.actions]
-    logged = np.full(data.n_rows, np.nan) if shown.propensities is None else shown.propensities
-    weights = np.where(np.isnan(logged), 1.0, np.minimum(fitted / logged, _HEAVIEST))
-    weights[logged == 1] = 0.0  # no other action was possible, so the row compares nothing
-    contrasts = weights[:, None] * (np.eye(data.n_actions)[data.actions] - usual)
-    return contrasts.astype(np.float32), float(np.mean(~np.isnan(logged)))
-
-
 def _unexplained_outcome(
     shown: Demonstrations, families: Array, functions: Array, luck: Array
 ) -> Array:
     """The outcome less what no action can have caused. [student]"""
     first = functions[shown.trajectories.starts].astype(float)
     outcome = beyond_start(shown, first[:, families == SLOPE])
-    for block in (ridge.standardised(luck), first[:, families >= BEND]):
-        outcome = ridge.unexplained(block, outcome)
+    for block in (ridge.standardised(luck), first[:, families >= KNOT]):
+        outcome = ridge.unexplained(block, outcome, shown.trajectories.groups)
     return outcome
 
 

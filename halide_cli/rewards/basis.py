@@ -5,9 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
+from halide_cli.stats.splines import LinearSpline
 from halide_cli.trajectories import Array
 
-CONSTANT, SLOPE, BEND, PRODUCT = range(4)  # the families, simplest first
+CONSTANT, SLOPE, KNOT, PRODUCT = range(4)  # the families, simplest first
 
 _REACH = 3.0  # standard deviations: an effect is not extrapolated further
 _MOST_KNOTS = 3
@@ -16,15 +17,14 @@ _SAMPLE = 20_000  # rows that settle the knots and the scales
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """1, each input u, bends |u - knot| and products u v, standardised.
+    """1, each input u, a linear spline in each, and products u v, standardised.
 
     The inputs are the step and the state, or a very wide state's leading principal components.
     """
 
     projection: Array  # [feature + 1, input]
     centre: Array  # [input]
-    bent: Array  # [bend] the input that it bends
-    knots: Array  # [bend]
+    spline: LinearSpline
     pairs: Array  # [product, 2] inputs
     mean: Array  # [function]
     scale: Array  # [function]
@@ -47,15 +47,13 @@ class Basis:
 
         width = inputs.shape[1]
         n_knots = min(_MOST_KNOTS, (most - 1 - width) // max(width, 1))
-        edges = np.quantile(inputs, np.linspace(0, 1, n_knots + 2), axis=0, method="lower")
-        inside = (edges[1:-1] > edges[:-2]) & (edges[1:-1] < edges[-1])
-        room = most - 1 - width - int(inside.sum())
+        spline = LinearSpline.fit(inputs, n_knots)
+        room = most - 1 - width - len(spline.knots)
         pairs = list(combinations(range(width), 2)) if width * (width - 1) <= 2 * room else []
         unscaled = cls(
             projection=projection,
             centre=centre,
-            bent=np.nonzero(inside)[1],
-            knots=edges[1:-1][inside],
+            spline=spline,
             pairs=np.array(pairs, dtype=int).reshape(-1, 2),
             mean=np.zeros(1),
             scale=np.ones(1),
@@ -68,8 +66,8 @@ class Basis:
     @property
     def families(self) -> Array:
         """[function]"""
-        counts = [1, len(self.centre), len(self.knots), len(self.pairs)]
-        return np.repeat([CONSTANT, SLOPE, BEND, PRODUCT], counts)
+        counts = [1, len(self.centre), len(self.spline.knots), len(self.pairs)]
+        return np.repeat([CONSTANT, SLOPE, KNOT, PRODUCT], counts)
 
     def of(self, states: Array, steps: Array) -> Array:
         """[row, feature] and [row] -> [row, function]"""
@@ -79,7 +77,7 @@ class Basis:
             [
                 np.ones((len(inputs), 1)),
                 inputs,
-                np.abs(inputs[:, self.bent] - self.knots),
+                self.spline.of(inputs),
                 inputs[:, self.pairs[:, 0]] * inputs[:, self.pairs[:, 1]],
             ]
         )

@@ -27,17 +27,6 @@ def median_distance(states: Array, rng: np.random.Generator) -> float:
     return float(np.median(distances[distances > 0])) if distances.any() else 1.0
 
 
-def step_rewards(
-    data: Trajectories,
-    returns: Array,
-    length_scale: float,
-    noise: float,
-    landmarks: Array | None = None,
-) -> Array:
-    """r = K D' (D K D' + s2 I)^-1 R, for returns R [trajectory] and s2 = `noise`. [row]"""
-    return RewardProcess(data, returns, length_scale, landmarks).rewards(noise)
-
-
 class RewardProcess:
     """The process at one length scale, in the eigenvectors of D K D', where any noise is cheap.
 
@@ -70,7 +59,7 @@ class RewardProcess:
         self._variances = np.maximum(variances, 0)
 
     def rewards(self, noise: float) -> Array:
-        """The posterior mean. [row]"""
+        """The posterior mean r = K D' (D K D' + s2 I)^-1 R, with s2 = `noise`. [row]"""
         weights = self._directions @ (1 / (self._variances + noise))
         return np.concatenate([kernel @ weights for _, kernel in self._kernels()])
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from halide_cli.rewards import ridge
+from halide_cli.stats import ridge
 from halide_cli.trajectories import Array, Demonstrations
 
 _PRETEST_SIZE = 5.0  # of its coefficient, beside a feature's
@@ -14,7 +14,9 @@ def beyond_start(shown: Demonstrations, first: Array) -> Array:
     if shown.pretests is not None:
         pretest = ridge.standardised(shown.pretests[:, None])
         before.append(_PRETEST_SIZE * np.hstack([pretest, 0.2 * pretest**2]))
-    return ridge.unexplained(np.hstack(before, dtype=float), shown.returns)
+    return ridge.unexplained(
+        np.hstack(before, dtype=float), shown.returns, shown.trajectories.groups
+    )
 
 
 def final_rewards(shown: Demonstrations) -> Array:

@@ -9,7 +9,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from halide_cli.trajectories import Array
-from halide_cli.value.baseline import Baseline
 from halide_cli.value.behaviour import Behaviour
 from halide_cli.value.nested import NestedModel
 from halide_cli.value.sensitivity import Benchmark, exposure, strength_of
@@ -102,7 +101,7 @@ class _Fits:
 
     @cached_property
     def nested(self) -> NestedModel:
-        return NestedModel.fit(self.study, self.behaviour, Baseline.fit(self.study))
+        return NestedModel.fit(self.study, self.behaviour)
 
     @cached_property
     def sequential(self) -> SequentialModel:

@@ -5,10 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
-from halide_cli.policies.regression import l2_penalty
 from halide_cli.trajectories import Array
 from halide_cli.value.study import Study
 from halide_cli.value.terms import choice_terms
@@ -53,8 +50,14 @@ def _from_chances(study: Study, terms: Array) -> Array:
 
 def _from_choices(study: Study, terms: Array) -> Array:
     """Cross-fitted multinomial regression, with the penalty of best held-out fit. [row, action]"""
+    # Slow to load, and needless where the propensities were logged.
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    from halide_cli.policies.regression import l2_penalty
+
     fits = np.zeros((len(STRENGTHS), study.n_rows, study.n_actions))
-    for rows in study.folds:
+    for rows in study.parts.rows():
         others, actions = np.delete(terms, rows, axis=0), np.delete(study.actions, rows)
         seen = np.unique(actions)
         if len(seen) == 1:

@@ -1,4 +1,4 @@
-"""A structural nested mean model (Robins, 1994), by g-estimation.
+"""A policy's gain by g-estimation of the structural nested mean model in stats/nested.py.
 
 Taking a_t where the policy pi would draw its own action, and following pi afterwards, changes the
 outcome by X_t psi, with X_t = E(s_t, a_t) - E(s_t, pi) for the effect terms E. So
@@ -21,11 +21,13 @@ from itertools import product
 import numpy as np
 from scipy.special import softmax
 
+from halide_cli.stats.intervals import freedom_of
+from halide_cli.stats.nested import Effects, contrasts
+from halide_cli.stats.ridge import CrossFit
 from halide_cli.trajectories import Array
-from halide_cli.value.baseline import Baseline
 from halide_cli.value.behaviour import Behaviour
-from halide_cli.value.study import Estimate, Study, freedom_of
-from halide_cli.value.terms import STATE, Effects, effect_terms
+from halide_cli.value.study import Estimate, Study
+from halide_cli.value.terms import STATE, effect_terms, outcome_terms
 
 # The prior scales tried for a family of terms, as shares of the outcome's unexplained spread.
 SCALES = 0.004 * 2.0 ** np.arange(8)
@@ -40,7 +42,8 @@ class NestedModel:
     about unit variance."""
 
     study: Study
-    baseline: Baseline
+    baseline: CrossFit  # of the outcome, on what is known before each row's action
+    penalty: float  # the baseline's
     effects: Effects
     instruments: Array  # [row, instrument] Z
     running: Array  # [row, instrument] Z, adjusted for the baseline and summed up to the row
@@ -50,23 +53,32 @@ class NestedModel:
     noise: float  # the variance of the outcome that the baseline leaves
 
     @classmethod
-    def fit(cls, study: Study, behaviour: Behaviour, baseline: Baseline) -> "NestedModel":
-        effects = effect_terms(study)
+    def fit(cls, study: Study, behaviour: Behaviour) -> "NestedModel":
+        effects, family = effect_terms(study)
         outcomes = study.centred[study.owners]
-        noise = float(np.mean(baseline.residuals(outcomes) ** 2))
-        # Truncated, or one tiny chance would drown every policy's evidence.
-        stabiliser = np.minimum(behaviour.ratios(study, behaviour.modelled), np.sqrt(study.n_rows))
-        raw = effects.under((study.taken - behaviour.modelled) * stabiliser[:, None])
+        baseline = CrossFit.of(outcome_terms(study), study.parts, intercept=True)
+        penalty = float(baseline.penalties(outcomes[:, None])[0])
+        noise = float(np.mean(baseline.residuals(outcomes, penalty) ** 2))
+        raw = effects.under(contrasts(study.actions, behaviour.modelled, study.chances))
         sizes, axes = np.linalg.eigh(raw.T @ raw)
         kept = sizes > 1e-8 * sizes.max()
         instruments = raw @ (axes[:, kept] / np.sqrt(sizes[kept] * noise))
-        running = study.so_far(baseline.adjust(instruments))
+        running = study.so_far(baseline.adjoint(instruments, penalty))
         on_outcome = running[study.last].T @ outcomes[study.starts]
         on_taken = running.T @ effects.under(study.taken)
         logged = on_taken - effects.project(running, behaviour.modelled)
-        prior = _prior(logged, on_outcome, effects.family, noise)
+        prior = _prior(logged, on_outcome, family, noise)
         return cls(
-            study, baseline, effects, instruments, running, on_outcome, on_taken, prior, noise
+            study,
+            baseline,
+            penalty,
+            effects,
+            instruments,
+            running,
+            on_outcome,
+            on_taken,
+            prior,
+            noise,
         )
 
     def estimate(self, policy: Array, ratios: Array, followed: float) -> Estimate:
@@ -78,14 +90,14 @@ class NestedModel:
         psi = solver.T @ self.on_outcome  # the posterior mean
         departure = study.taken - policy
         blips = (effects.of_actions(psi) * departure).sum(axis=1)  # [row] X psi
-        left = self.baseline.residuals(study.centred[study.owners] - study.from_here(blips))
+        left = self.baseline.residuals(
+            study.centred[study.owners] - study.from_here(blips), self.penalty
+        )
 
         # The gain is linear in the outcomes: `direct` weighs them, and `unbalanced` weighs psi.
         direct = (ratios - 1) / n
-        reach = 1 / n + study.so_far(self.baseline.adjust(direct))
-        unbalanced = -(effects.values.T @ (departure * reach[:, None]))[
-            np.arange(len(psi)), effects.action
-        ]
+        reach = 1 / n + study.so_far(self.baseline.adjoint(direct[:, None], self.penalty))
+        unbalanced = -effects.project(reach, departure)[0]
         through_psi = solver @ unbalanced
         weights = direct + self.instruments @ through_psi  # [row]
         modelled = -study.by_student(blips)

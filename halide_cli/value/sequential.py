@@ -17,11 +17,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halide_cli.stats.intervals import effective_size, freedom_of
+from halide_cli.stats.nested import Effects
+from halide_cli.stats.ridge import PENALTIES
 from halide_cli.trajectories import Array
 from halide_cli.value.behaviour import Behaviour
 from halide_cli.value.nested import NestedModel
-from halide_cli.value.study import Estimate, Study, effective_size, freedom_of
-from halide_cli.value.terms import Effects
+from halide_cli.value.study import Estimate, Study
 from halide_cli.value.weighting import running_weights
 
 
@@ -40,17 +42,21 @@ class SequentialModel:
     def fit(cls, study: Study, behaviour: Behaviour, nested: NestedModel) -> "SequentialModel":
         """It shares the nested model's terms, and shrinks the effects as that does."""
         effects, baseline = nested.effects, nested.baseline
-        terms = np.hstack([baseline.terms, effects.under(study.taken - behaviour.modelled)])
-        idle = np.hstack([baseline.terms, -effects.under(behaviour.modelled)])
+        terms = np.hstack([baseline.columns, effects.under(study.taken - behaviour.modelled)])
+        idle = np.hstack([baseline.columns, -effects.under(behaviour.modelled)])
         change = terms - study.following(idle)
         final = _final(study)
-        ridge = baseline.penalty * (np.arange(baseline.terms.shape[1]) > 0)
+        ridge = (
+            min(nested.penalty, PENALTIES[-2])
+            / study.lengths.mean()
+            * (np.arange(baseline.columns.shape[1]) > 0)
+        )
         return cls(
             study,
             effects,
             terms,
-            np.array([terms[rows].T @ change[rows] for rows in study.folds]),
-            np.array([terms[rows].T @ final[rows] for rows in study.folds]),
+            np.array([terms[rows].T @ change[rows] for rows in study.parts.rows()]),
+            np.array([terms[rows].T @ final[rows] for rows in study.parts.rows()]),
             np.diag(np.concatenate([ridge, nested.noise / nested.prior])),
         )
 
@@ -59,9 +65,9 @@ class SequentialModel:
         study, effects = self.study, self.effects
         ahead = study.following(policy)
         systems = self.systems.copy()
-        for system, rows in zip(systems, study.folds, strict=True):
+        for system, rows in zip(systems, study.parts.rows(), strict=True):
             after = np.minimum(rows + 1, study.n_rows - 1)
-            following = Effects(effects.values[after], effects.action, effects.family)
+            following = effects.take(after)
             system[:, -len(effects.action) :] -= following.project(self.terms[rows], ahead[rows])
         whole = systems.sum(axis=0) + self.penalty
         return self._fitted_q(policy, whole), self._doubly_robust(policy, ratios, whole - systems)
@@ -71,10 +77,7 @@ class SequentialModel:
         taken, offered = self._values(np.linalg.solve(system, self.targets.sum(axis=0)), policy)
         scores = offered[study.starts] - _final(study)[study.last]
         first = self.terms[study.starts].mean(axis=0)
-        moved = (
-            self.effects.values[study.starts]
-            * (policy - study.taken)[np.ix_(study.starts, self.effects.action)]
-        )
+        moved = self.effects.take(study.starts).under((policy - study.taken)[study.starts])
         first[-moved.shape[1] :] += moved.mean(axis=0)
         weights = self.terms @ np.linalg.solve(system.T, first)  # [row] of each error in the value
         errors = study.by_student(weights * self._errors(taken, offered))
@@ -89,7 +92,7 @@ class SequentialModel:
         study = self.study
         taken, offered = np.empty((2, study.n_rows))
         others = self.targets.sum(axis=0) - self.targets
-        for rows, system, target in zip(study.folds, systems, others, strict=True):
+        for rows, system, target in zip(study.parts.rows(), systems, others, strict=True):
             taken[rows], offered[rows] = self._values(np.linalg.solve(system, target), policy, rows)
         weights = running_weights(study, ratios)
         corrections = study.by_student(weights * self._errors(taken, offered))
@@ -105,7 +108,7 @@ class SequentialModel:
         self, theta: Array, policy: Array, rows: Array | slice = slice(None)
     ) -> tuple[Array, Array]:
         """Q(s, a) and V(s) at the rows."""
-        effects = Effects(self.effects.values[rows], self.effects.action, self.effects.family)
+        effects = self.effects.take(rows)
         by_action = effects.of_actions(theta[-len(effects.action) :])
         taken = self.terms[rows] @ theta
         return taken, taken + (by_action * (policy[rows] - self.study.taken[rows])).sum(axis=1)

@@ -4,12 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import stats
 
+from halide_cli.stats.intervals import critical_t
 from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Array, Sequences
-
-LEVEL = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +41,9 @@ class Study(Sequences):
         return self.steps == self.lengths[self.owners] - 1
 
     @cached_property
-    def folds(self) -> list[Array]:
-        """The rows of each fold for cross-fitting. A student is never split."""
-        return list(Parts.deal(self, np.random.default_rng(0)).rows())
+    def parts(self) -> Parts:
+        """For cross-fitting. They are fixed, so one log gives one answer."""
+        return Parts.deal(self, np.random.default_rng(0))
 
     def by_student(self, values: Array) -> Array:
         """Sums [student, ...] of values [row, ...]."""
@@ -84,7 +82,7 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        reach = float(stats.t.ppf((1 + LEVEL) / 2, self.freedom)) * self.error
+        reach = critical_t(self.freedom) * self.error
         return self.gain - reach, self.gain + reach
 
     def anchored(self, outcomes: Array) -> "Estimate":
@@ -104,17 +102,3 @@ class Estimate:
             min(self.freedom, other.freedom),
             self.doubt + other.doubt,
         )
-
-
-def effective_size(weights: Array) -> float:
-    """Kish's (sum w)^2 / sum w^2."""
-    largest = np.abs(weights).max(initial=0.0)
-    if largest == 0:
-        return 0.0
-    scaled = weights / largest
-    return float(scaled.sum() ** 2 / (scaled @ scaled))
-
-
-def freedom_of(variances: Array) -> float:
-    """Satterthwaite's degrees of freedom for a sum of students' variances [student]."""
-    return max((effective_size(variances) or len(variances)) - 1, 1.0)

@@ -1,9 +1,9 @@
 """The terms of the regressions: what predicts the outcome, and what changes an action's effect."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from halide_cli.stats.nested import Effects
+from halide_cli.stats.splines import LinearSpline
 from halide_cli.trajectories import Array
 from halide_cli.value.study import Study
 
@@ -17,40 +17,10 @@ ECHO = 0.75  # what a feature loses of that scale if the earlier actions decide 
 AVERAGE, STATE, PAST = range(3)  # the families of effect terms
 
 
-@dataclass(frozen=True, eq=False)
-class Effects:
-    """An action's effect at a row is a weighted sum of the columns that belong to it."""
-
-    values: Array  # [row, column]
-    action: Array  # [column]
-    family: Array  # [column]
-
-    def under(self, chances: Array) -> Array:
-        """The columns' expected values [row, column] when actions have chances [row, action]."""
-        return self.values * chances[:, self.action]
-
-    def project(self, instruments: Array, policy: Array) -> Array:
-        """instruments' x under(policy), without the work for actions that it never offers."""
-        used = policy.sum(axis=0)[self.action] > 0
-        product = np.zeros((instruments.shape[1], len(used)))
-        product[:, used] = instruments.T @ (self.values[:, used] * policy[:, self.action[used]])
-        return product
-
-    def of_actions(self, coefficients: Array) -> Array:
-        """Each action's effect [row, action], from coefficients [column]."""
-        spread = np.zeros((len(self.action), self.action.max() + 1))
-        spread[np.arange(len(self.action)), self.action] = coefficients
-        return self.values @ spread
-
-
 def outcome_terms(study: Study) -> Array:
-    """What is known before a row's action, for predicting the outcome. [row, term]
-
-    The first term is the intercept.
-    """
+    """What is known before a row's action, for predicting the outcome. [row, term]"""
     states = _components(study.states, MOST_FEATURES)
-    bends = _standard(np.abs(states))
-    blocks = [states, REFINEMENT * bends]
+    blocks = [states, REFINEMENT * _standard(LinearSpline.fit(states, 1).of(states))]
     if study.lengths.max() > 1:
         progress = _progress(study)
         marks = study.steps[:, None] == np.arange(MARKED_STEPS)
@@ -59,7 +29,7 @@ def outcome_terms(study: Study) -> Array:
         blocks += [progress, REFINEMENT * _standard(np.hstack([marks, *past_actions(study)]))]
         blocks += [REFINEMENT * states * progress, first[:, varying]]
     terms = np.hstack(blocks)
-    return np.column_stack([np.ones(study.n_rows), terms[:, terms.any(axis=0)]])
+    return terms[:, terms.any(axis=0)]
 
 
 def choice_terms(study: Study) -> Array:
@@ -68,8 +38,11 @@ def choice_terms(study: Study) -> Array:
     return np.hstack([_components(study.states, MOST_FEATURES), _progress(study), past])
 
 
-def effect_terms(study: Study) -> Effects:
-    """Each action has an average effect, which the state and the earlier actions may change."""
+def effect_terms(study: Study) -> tuple[Effects, Array]:
+    """Each action has an average effect, which the state and the earlier actions may change.
+
+    Also gives each column's family.
+    """
     n_actions, several = study.n_actions, study.lengths.max() > 1
     last, counts = past_actions(study)
     past = np.stack([last - last.mean(axis=0), _standard(counts) / 2], axis=2)
@@ -80,16 +53,14 @@ def effect_terms(study: Study) -> Effects:
         # A feature that only counts earlier actions is no better known than the past itself.
         echo = _explained(states, _progress(study), np.hstack([last, counts]))
         shared = np.hstack([states * (1 - ECHO * echo), _progress(study)])
-    family = [AVERAGE, *[STATE] * shared.shape[1], *[PAST] * n_past]
-    blocks = []
-    for action in range(n_actions):
-        blocks += [np.ones((study.n_rows, 1)), shared]
-        if several:
-            few = n_actions <= FEW_ACTIONS
-            blocks.append(past.reshape(study.n_rows, -1) if few else past[:, action])
-    return Effects(
-        np.hstack(blocks), np.repeat(np.arange(n_actions), len(family)), np.tile(family, n_actions)
-    )
+    past = past.reshape(study.n_rows, -1)[:, : 2 * several * n_actions]
+    effects = Effects.crossed(np.hstack([np.ones((study.n_rows, 1)), shared, past]), n_actions)
+    family = np.repeat([AVERAGE, STATE, PAST], [1, shared.shape[1], past.shape[1]])[
+        effects.function
+    ]
+    own_past = (effects.function - 1 - shared.shape[1]) // 2 == effects.action
+    kept = (family != PAST) | own_past | (n_actions <= FEW_ACTIONS)
+    return Effects(effects.functions, effects.function[kept], effects.action[kept]), family[kept]
 
 
 def past_actions(study: Study) -> tuple[Array, Array]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 from threadpoolctl import threadpool_limits
 
 from halide_cli.errors import InputError
@@ -14,6 +13,7 @@ from halide_cli.model.fitted import Model
 from halide_cli.simulation import outcomes
 from halide_cli.simulation.catalogue import SOURCES, fresh_cohort
 from halide_cli.simulation.following import Following, misfit
+from halide_cli.stats.intervals import mean_margin
 from halide_cli.trajectories import Array
 
 _ROUNDING = 1e-12  # in NLG: a smaller difference between two policies is none
@@ -71,7 +71,7 @@ def run_trial(
 def _compare(followed: Array, logged: Array) -> dict[str, Any]:
     """A paired t interval of the gain, which holds the error of simulation alone."""
     gains, n = followed - logged, len(logged)
-    gain, margin = gains.mean(), stdtrit(n - 1, 0.975) * gains.std(ddof=1) / np.sqrt(n)
+    gain, margin = gains.mean(), mean_margin(gains)
     clear = abs(gain) > max(margin, _ROUNDING)
     return {
         "value": followed.mean(),

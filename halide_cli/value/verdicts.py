@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+from scipy.special import ndtri
 
+from halide_cli.stats import intervals
 from halide_cli.trajectories import Array
-from halide_cli.value.study import LEVEL, Estimate
+from halide_cli.value.study import Estimate
 
 BETTER, WORSE, UNCLEAR = "better", "worse", "unclear"
 POWER = 0.8
@@ -17,18 +18,15 @@ def p_value(estimate: Estimate, bias: float = 0.0) -> float:
     excess = max(abs(estimate.gain) - bias, 0.0)
     if estimate.error == 0:  # two policies that are the same
         return 1.0
-    return float(2 * stats.t.sf(excess / estimate.error, estimate.freedom))
+    return intervals.p_value(excess / estimate.error, estimate.freedom)
 
 
 def verdicts(gains: Sequence[float], p_values: Sequence[float]) -> list[str]:
     """By Holm's rule, any false verdict in a table has a chance of at most 5%. NaN is untested."""
-    found = [UNCLEAR] * len(gains)
-    tested = [place for place in np.argsort(p_values) if not np.isnan(p_values[place])]
-    for rank, place in enumerate(tested):
-        if p_values[place] * (len(tested) - rank) > 1 - LEVEL:
-            break
-        found[place] = BETTER if gains[place] > 0 else WORSE
-    return found
+    return [
+        (BETTER if gain > 0 else WORSE) if shown else UNCLEAR
+        for gain, shown in zip(gains, intervals.holm(p_values), strict=True)
+    ]
 
 
 def students_needed(departure: Array, steps: float, noise: float, gain: float, tests: int) -> int:
@@ -38,7 +36,7 @@ def students_needed(departure: Array, steps: float, noise: float, gain: float, t
     have the variance steps x actions x |departure|^2, and the outcome has `noise` unexplained.
     """
     variance = noise * steps * departure.shape[1] * (departure**2).sum(axis=1).mean()
-    reach = stats.norm.isf((1 - LEVEL) / 2 / tests) + stats.norm.ppf(POWER)
+    reach = intervals.critical_t(np.inf, tests) + ndtri(POWER)
     needed = max(variance * (reach / gain) ** 2, 100.0)
     unit = 10 ** (int(np.log10(needed)) - 1)  # two digits: the rest would be false precision
     return int(np.ceil(needed / unit) * unit)

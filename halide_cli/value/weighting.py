@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from halide_cli.stats.intervals import effective_size, freedom_of
 from halide_cli.trajectories import Array
-from halide_cli.value.study import Estimate, Study, effective_size, freedom_of
+from halide_cli.value.study import Estimate, Study
 
 _LARGEST_LOG = 150.0  # so that a weight's square is still a number
 

@@ -6,9 +6,9 @@ from scipy.stats import ttest_ind
 
 from halide_cli.explain import wording
 from halide_cli.explain.checks import Distinctness, spread
-from halide_cli.explain.intervals import Estimate
 from halide_cli.explain.names import distinct, name_strategies
 from halide_cli.model.aggregates import Gains, gains_by_strategy
+from halide_cli.stats.intervals import Estimate
 
 
 def test_strategies_with_one_commonest_action_are_named_by_how_they_differ():

@@ -11,7 +11,7 @@ from halide_cli.rewards.advantage import fit_advantage
 from halide_cli.settings import read_preset
 from halide_cli.simulation.catalogue import simulation
 from halide_cli.trajectories import replay
-from scripts.other_tutors import Quizzed, Tutor
+from scripts.simulators.effect_shapes import Quizzed, Tutor
 
 
 def fit(name, shown, **overrides):

@@ -36,7 +36,7 @@ def test_gp_rewards_equal_the_formula(lengths, length_scale, s2):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(gp, "_CHUNK", 5)  # students span chunks
         for landmarks in (None, np.arange(data.n_rows)):
-            rewards = gp.step_rewards(data, returns, length_scale, s2, landmarks)
+            rewards = gp.RewardProcess(data, returns, length_scale, landmarks).rewards(s2)
             np.testing.assert_allclose(rewards, expected, atol=1e-6)
 
 
@@ -65,7 +65,7 @@ def test_gp_dqn_takes_noisier_grades_for_noisier():
 def test_a_few_landmarks_come_close_to_the_exact_rewards():
     data, returns = easy_rule(5, [5] * 150)
     returns = returns - returns.mean()
-    approximate = gp.step_rewards(data, returns, 3.0, 0.25, np.arange(0, 750, 5))
+    approximate = gp.RewardProcess(data, returns, 3.0, np.arange(0, 750, 5)).rewards(0.25)
     assert np.corrcoef(approximate, exact_rewards(data, returns, 3.0, 0.25))[0, 1] > 0.98
 
 

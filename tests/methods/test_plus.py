@@ -6,10 +6,11 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 
-from halide_cli.policies.additive import AdditiveLearner, Bends
+from halide_cli.policies.additive import AdditiveLearner
 from halide_cli.policies.network import log_softmax
 from halide_cli.policies.pooling import shares_of
 from halide_cli.policies.switching import CausalLikelihood, Steps, Switching
+from halide_cli.stats.splines import LinearSpline
 from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Sequences, replay
 from scripts.simulators import planted
@@ -75,7 +76,7 @@ def test_the_additive_policy_equals_scikit_learns_ridge_regression():
     actions = planted.draw(rng, np.exp(log_softmax(np.abs(inputs) + inputs[:, ::-1])))
     weights = rng.random((2, 1500)) * 2
     ours = np.exp(log_softmax(AdditiveLearner(inputs, actions, 3).fit(weights, 10).logits(inputs)))
-    basis = Bends.fit(inputs).basis(inputs)[:, :-1]
+    basis = np.hstack([inputs, LinearSpline.fit(inputs, 4).of(inputs)])
     basis[:, 3:] /= np.sqrt(3)  # a bend is penalised three times as much
     for copy, row_weights in enumerate(weights):
         peer = LogisticRegression(C=1 / 10, max_iter=500).fit(basis, actions, row_weights)

@@ -4,14 +4,12 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.linear_model import Ridge
 
-from halide_cli.rewards import ridge, sparse
 from halide_cli.rewards.advantage import fit_advantage
 from halide_cli.rewards.basis import Basis
-from halide_cli.rewards.sparse import Regression
-from halide_cli.stats.splits import Parts
-from scripts.other_tutors import Tutor
+from halide_cli.stats import spike_slab
+from halide_cli.stats.spike_slab import Regression
+from scripts.simulators.effect_shapes import Tutor
 
 
 def estimate(shown, seed=0):
@@ -19,26 +17,6 @@ def estimate(shown, seed=0):
     data = shown.trajectories
     usual = np.full((data.n_rows, data.n_actions), 1 / data.n_actions)
     return fit_advantage(shown, usual, 0.1, np.random.default_rng(seed)), usual
-
-
-def test_leave_one_out_residuals_are_those_of_refitting(monkeypatch):
-    monkeypatch.setattr(ridge, "_PENALTIES", np.array([4.0]))
-    rng = np.random.default_rng(0)
-    x, y = rng.normal(size=(20, 6)), rng.normal(size=20)
-    x, y = x - x.mean(axis=0), y - y.mean()
-    others = ~np.eye(20, dtype=bool)
-    fits = [Ridge(4.0, fit_intercept=False).fit(x[rows], y[rows]) for rows in others]
-    expected = y - [fit.coef_ @ row for fit, row in zip(fits, x, strict=True)]
-    np.testing.assert_allclose(ridge.unexplained(x, y), expected)
-
-
-def test_cross_fitting_finds_signal_and_leaves_noise_alone():
-    rng = np.random.default_rng(0)
-    x, parts = rng.normal(size=(500, 40)), Parts(np.arange(500) % 5, 5)
-    targets = np.column_stack([3 * x[:, 0], rng.normal(size=500)])
-    predicted = ridge.held_out(x, ridge.cross_fit(x, targets, parts), parts)
-    np.testing.assert_allclose(predicted[:, 0], targets[:, 0], atol=0.05)
-    assert predicted[:, 1].std() < 0.15
 
 
 def test_the_bayes_factor_is_a_ratio_of_normal_densities():
@@ -52,15 +30,15 @@ def test_the_bayes_factor_is_a_ratio_of_normal_densities():
 
 
 def test_the_sampler_agrees_with_enumerating_every_model(monkeypatch):
-    monkeypatch.setattr(sparse, "_SIZE_WEIGHT", 1e9)  # the size of an effect is then known
-    monkeypatch.setattr(sparse, "_CHAINS", 2000)
+    monkeypatch.setattr(spike_slab, "_SIZE_WEIGHT", 1e9)  # the size of an effect is then known
+    monkeypatch.setattr(spike_slab, "_CHAINS", 2000)
     rng, n = np.random.default_rng(0), 800
     x = rng.normal(size=(n, 3)) + 0.5 * rng.normal(size=(n, 1))
     y = x @ [0.1, 0.04, 0] + rng.normal(size=n)
     y /= y.std()
     weights, means = [], []
     for model in map(np.array, product([0, 1], repeat=3)):
-        inner = (x * model).T @ (x * model) + np.eye(3) / sparse._TYPICAL_SIZE**2
+        inner = (x * model).T @ (x * model) + np.eye(3) / spike_slab._TYPICAL_SIZE**2
         means.append(np.linalg.solve(inner, y @ x * model))
         prior = stats.betabinom.pmf(model.sum(), 3, 1, 2) / [1, 3, 3, 1][model.sum()]
         weights.append(prior * np.exp(y @ x @ means[-1] / 2) / np.linalg.det(inner) ** 0.5)
@@ -87,7 +65,7 @@ def test_advantages_are_in_the_outcomes_unit_and_their_doubt_is_honest():
     assert np.mean(np.abs(mean - truth) < 2 * deviation) > 0.8
 
 
-def test_logged_chances_undo_a_hidden_cause():
+def test_logged_propensities_undo_a_confounder():
     tutor = Tutor("none", n_features=6, hidden=1.0)
     assert estimate(tutor.log(1500))[0].evidence < 1
     raw = tutor.log(1500)

@@ -13,7 +13,7 @@ from halide_cli.model.storage import load_model, save_model
 from halide_cli.settings import read_preset
 from halide_cli.simulation.catalogue import simulation
 from halide_cli.spreadsheet import read_csv
-from tests.value.course import Course
+from scripts.simulators.course import Course
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 CHANCES = "dataset.columns.propensity=propensity"

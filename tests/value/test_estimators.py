@@ -6,17 +6,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.linear_model import Ridge
 
 from halide_cli.value.assessment import ESTIMATORS, assess
-from halide_cli.value.baseline import Baseline
 from halide_cli.value.behaviour import Behaviour
 from halide_cli.value.nested import NestedModel
 from halide_cli.value.sequential import SequentialModel
 from halide_cli.value.study import Study
 from halide_cli.value.terms import effect_terms, outcome_terms
 from halide_cli.value.weighting import weighted_sampling
-from tests.value.tutors import Workshop, fixed_policies, study_of
+from scripts.simulators.sequential import Workshop, fixed_policies, study_of
 
 SMALL = Workshop().run(120, 0)
 MIXED = np.random.default_rng(0).dirichlet([3, 3, 3], SMALL.n_rows)
@@ -38,24 +36,15 @@ def test_sums_stay_within_a_student(lengths):
             assert study.following(values)[row] == (values[row + 1] if row + 1 in rows else 0)
 
 
-def test_the_baseline_is_ridge_regression_on_other_students():
-    baseline, target = Baseline.fit(SMALL), SMALL.outcomes[SMALL.owners]
-    terms, expected = baseline.terms[:, 1:], np.empty(SMALL.n_rows)
-    for rows in SMALL.folds:
-        others = ~np.isin(SMALL.owners, SMALL.owners[rows])
-        ridge = Ridge(baseline.penalty * SMALL.lengths.mean()).fit(terms[others], target[others])
-        expected[rows] = target[rows] - ridge.predict(terms[rows])
-    np.testing.assert_allclose(baseline.residuals(target), expected, atol=1e-8)
-    np.testing.assert_allclose(baseline.adjust(MIXED).T @ target, MIXED.T @ expected, atol=1e-7)
-
-
 def test_terms_do_not_hold_the_rows_own_action():
     # Swapping students' last actions keeps every share, and so every scale.
     actions = SMALL.actions.copy()
     actions[SMALL.last] = actions[SMALL.last][::-1]
     other = replace(SMALL, actions=actions)
     np.testing.assert_allclose(outcome_terms(other), outcome_terms(SMALL), atol=1e-9)
-    np.testing.assert_allclose(effect_terms(other).values, effect_terms(SMALL).values, atol=1e-9)
+    np.testing.assert_allclose(
+        effect_terms(other)[0].functions, effect_terms(SMALL)[0].functions, atol=1e-9
+    )
 
 
 def test_importance_sampling_is_the_weighted_mean():
@@ -70,10 +59,10 @@ def test_importance_sampling_is_the_weighted_mean():
 
 def test_fitted_q_and_doubly_robust_match_their_recursions():
     study, behaviour = SMALL, Behaviour.fit(SMALL)
-    baseline = Baseline.fit(study)
-    model = SequentialModel.fit(study, behaviour, NestedModel.fit(study, behaviour, baseline))
+    nested = NestedModel.fit(study, behaviour)
+    model = SequentialModel.fit(study, behaviour, nested)
     ratios, centred = behaviour.ratios(study, MIXED), study.outcomes - study.outcomes.mean()
-    offered = np.hstack([baseline.terms, model.effects.under(MIXED - behaviour.modelled)])
+    offered = np.hstack([nested.baseline.columns, model.effects.under(MIXED - behaviour.modelled)])
 
     def iterated(rows):
         terms = model.terms[rows]
@@ -87,7 +76,7 @@ def test_fitted_q_and_doubly_robust_match_their_recursions():
     fitted_q, doubly_robust = model.estimate(MIXED, ratios)
     assert fitted_q.gain == pytest.approx((offered[study.starts] @ iterated(slice(None))).mean())
     values = []
-    for fold in study.folds:
+    for fold in study.parts.rows():
         theta = iterated(np.setdiff1d(np.arange(study.n_rows), fold))
         for student in np.unique(study.owners[fold]):
             value = centred[student]

@@ -12,7 +12,7 @@ from halide_cli.value.sensitivity import Benchmark, exposure, partial_shares, st
 from halide_cli.value.study import Study
 from halide_cli.value.tables import values_table
 from halide_cli.value.verdicts import students_needed, verdicts
-from tests.value.tutors import Sepsis, Workshop, fixed_policies, study_of
+from scripts.simulators.sequential import Sepsis, Workshop, fixed_policies, study_of
 
 SEPSIS = Path(__file__).parents[3] / "shared" / "data" / "icu-sepsis" / "dynamics.npz"
 

@@ -1,0 +1,82 @@
+"""Confidence intervals and tests from Student's t."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from halide_cli.trajectories import Array
+
+ALPHA = 0.05
+
+
+class Estimate(NamedTuple):
+    """A value with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def around(cls, value: float, margin: float) -> "Estimate":
+        return cls(float(value), float(value - margin), float(value + margin))
+
+    @property
+    def sign(self) -> int:
+        """0 where the interval holds 0."""
+        return (self.low > 0) - (self.high < 0)
+
+
+def critical_t(freedom: float, tests: int = 1) -> float:
+    """The standard errors in half a 95% interval, with Bonferroni's allowance for `tests`.
+
+    >>> round(critical_t(9), 3)
+    2.262
+    """
+    return float(stdtrit(freedom, 1 - ALPHA / 2 / tests))
+
+
+def p_value(t: float, freedom: float) -> float:
+    """Two-sided."""
+    return float(2 * stdtr(freedom, -abs(t)))
+
+
+def mean_margin(values: Array) -> float:
+    """Half the 95% interval of the mean of two values or more."""
+    return critical_t(len(values) - 1) * float(values.std(ddof=1) / np.sqrt(len(values)))
+
+
+def per_decision(totals: Array, decisions: Array) -> Estimate:
+    """From totals and decisions [student] of two students or more: a ratio and its t interval."""
+    value = totals.sum() / decisions.sum()
+    return Estimate.around(value, mean_margin(totals - value * decisions) / decisions.mean())
+
+
+def holm(p_values: Sequence[float]) -> list[bool]:
+    """Which tests reject, so that any false rejection has a chance of 5% at most. NaN is no test.
+
+    >>> holm([0.012, 0.016, 0.03, 0.04, float("nan")])
+    [True, True, False, False, False]
+    """
+    rejected = [False] * len(p_values)
+    tested = [place for place in np.argsort(p_values) if not np.isnan(p_values[place])]
+    for rank, place in enumerate(tested):
+        if p_values[place] * (len(tested) - rank) > ALPHA:
+            break
+        rejected[place] = True
+    return rejected
+
+
+def effective_size(weights: Array) -> float:
+    """Kish's (sum w)^2 / sum w^2."""
+    largest = np.abs(weights).max(initial=0.0)
+    if largest == 0:
+        return 0.0
+    scaled = weights / largest
+    return float(scaled.sum() ** 2 / (scaled @ scaled))
+
+
+def freedom_of(variances: Array) -> float:
+    """Satterthwaite's degrees of freedom for a sum of independent units' variances [unit]."""
+    return max((effective_size(variances) or len(variances)) - 1, 1.0)
