@@ -17,6 +17,8 @@ from halide_cli.policies.network import log_softmax
 from halide_cli.policies.quantiles import Quantiles
 from halide_cli.trajectories import Array, Memory
 
+_BIASES_LAST = ("reading", "looping", "output", "bias")
+
 
 @dataclass(frozen=True, eq=False)
 class Grus:
@@ -42,6 +44,16 @@ class Grus:
     @property
     def n_units(self) -> int:
         return self.looping.shape[1]
+
+    def flat(self) -> Array:
+        """All parameters as one vector, which ends in the biases."""
+        return np.concatenate([getattr(self, name).ravel() for name in _BIASES_LAST])
+
+    def viewing(self, flat: Array) -> "Grus":
+        """GRUs of these shapes, whose parameters are views of `flat`."""
+        shapes = [getattr(self, name).shape for name in _BIASES_LAST]
+        pieces = np.split(flat, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
+        return Grus(**dict(zip(_BIASES_LAST, map(np.reshape, pieces, shapes), strict=True)))
 
     def step(self, summary: Array, inputs: Array) -> tuple[Array, Array]:
         """Logits [copy, row, action], and the next summary [copy, row, unit]."""

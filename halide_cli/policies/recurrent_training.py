@@ -1,6 +1,7 @@
 """Training GRUs by AdamW, each copy stopping early on its own part of the students."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated
@@ -10,15 +11,16 @@ from pydantic import Field
 
 from halide_cli.data.history import Tracker, unit_of_time
 from halide_cli.diagnostics import Loop
+from halide_cli.policies.adamw import AdamW
 from halide_cli.policies.network import log_softmax
 from halide_cli.policies.quantiles import Quantiles
 from halide_cli.policies.recurrent import Grus, Recurrent
+from halide_cli.policies.stopping import EarlyStopping
 from halide_cli.settings import Count, NonNegative, Positive, Settings, Share
 from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Array, Sequences, Trajectories, follow
 
-_BETA1, _BETA2, _EPSILON = 0.9, 0.99, 1e-8
-_PROGRESS = 5e-4  # a smaller fall in held-out log loss is no reason to go on
+_BETA2 = 0.99
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class RecurrentSettings(Settings):
     averaging: Share
     max_updates: Count
     patience: Count
+
+    @property
+    def batch_size(self) -> int:
+        return self.lanes * self.window
 
 
 def recurrent_tracker(
@@ -61,14 +67,10 @@ def fit_recurrent(
     averages = _updates(grus, data, inputs, targets, parts, settings, rng)
     scorer = _Scorer(data, parts)
 
-    best, held_out = _each(grus, np.copy), np.empty((data.n_rows, data.n_actions))
-    losses, trace, done, stale = np.full(parts.count, np.inf), [np.inf], 0, 0
-    one_pass = data.n_rows // (settings.lanes * settings.window)
-    while done < settings.max_updates and stale < settings.patience:
-        # Rounds grow with the work done, so that patience outlasts a late plateau.
-        size = min(max(8, done // 6, min(one_pass // 2, 500)), settings.max_updates - done)
-        *_, average = islice(averages, size)
-        done += size
+    best, held_out = deepcopy(grus), np.empty((data.n_rows, data.n_actions))
+    losses, stopping = np.full(parts.count, np.inf), EarlyStopping[Grus](settings, data.n_rows)
+    for n_updates in stopping.rounds():
+        *_, average = islice(averages, n_updates)
         scores = scorer.log_probabilities(average, inputs)
         now = np.bincount(parts.of_row, -(targets * scores).sum(axis=1)) / weights.sum()
         if not np.isfinite(now).all():
@@ -78,14 +80,8 @@ def fit_recurrent(
             kept[better] = offered[better]
         held_out[better[parts.of_row]] = scores[better[parts.of_row]]
         losses = np.minimum(losses, now)
-        stale = 0 if losses.sum() < trace[-1] - _PROGRESS else stale + 1
-        trace.append(float(losses.sum()))
-    loop = Loop(stale >= settings.patience, "held-out log loss", trace[1:])
-    return Recurrent(best, tracker, quantiles), held_out, loop
-
-
-def _each(grus: Grus, function: Callable[[Array], Array]) -> Grus:
-    return Grus(*map(function, vars(grus).values()))
+        stopping.offer(best, losses.sum())
+    return Recurrent(best, tracker, quantiles), held_out, stopping.loop
 
 
 def _updates(
@@ -97,31 +93,19 @@ def _updates(
     settings: RecurrentSettings,
     rng: np.random.Generator,
 ) -> Iterator[Grus]:
-    """Update `grus` in place without end, and yield their moving average after each update."""
+    """Train from `grus` without end, and yield the weights' moving average after each update."""
     trained = parts.training_weights(np.ones(data.n_rows))[:, data.starts] > 0
     streams = [_windows(data, np.flatnonzero(own), settings, rng) for own in trained]
-    average, momentum, variance = (_each(grus, f) for f in (np.copy, np.zeros_like, np.zeros_like))
+    parameters = grus.flat()
+    optimiser = AdamW(parameters, parameters.size - grus.bias.size, settings, data.n_rows, _BETA2)
+    current, average = grus.viewing(parameters), grus.viewing(optimiser.average)
     summary = np.zeros((parts.count, settings.lanes, settings.units), np.float32)
-    # Like a prior, the decay matters less as the rows grow.
-    retained = 1 - min(0.05, settings.learning_rate * settings.weight_decay / data.n_rows)
-    for count, windows in enumerate(zip(*streams, strict=True), 1):
+    for windows in zip(*streams, strict=True):
         rows, carried = map(np.stack, zip(*windows, strict=True))
-        slopes, summary = grus.gradient(
+        slopes, summary = current.gradient(
             summary, inputs[rows], carried[..., None].astype(np.float32), targets[rows]
         )
-        rate = settings.learning_rate * (1 - _BETA2**count) ** 0.5 / (1 - _BETA1**count)
-        # The average is short at first, so that it forgets where it started.
-        pull = max(1 - settings.averaging, 4 / (3 + count))
-        for name, values in vars(grus).items():
-            slope, first, second, mean = (
-                getattr(each, name) for each in (slopes, momentum, variance, average)
-            )
-            first += (1 - _BETA1) * (slope - first)
-            second += (1 - _BETA2) * (slope * slope - second)
-            if name != "bias":
-                values *= retained
-            values -= rate * first / (np.sqrt(second) + _EPSILON)
-            mean += pull * (values - mean)
+        optimiser.step(slopes.flat())
         yield average
 
 
