@@ -143,6 +143,7 @@ class Desk:
             probabilities=probabilities,
             warnings=warnings,
         ).model_dump_json()
+        excluded = [each for each in model.actions if each not in allowed]
         step = Step(
             student=id,
             number=student.steps,
@@ -153,6 +154,7 @@ class Desk:
             propensity=chances[action],
             request=request,
             answer=answer,
+            excluded=_stored(excluded) if excluded else None,
         )
         self.store.add_step(step)
         self.store.tally(counts)
@@ -176,7 +178,7 @@ class Desk:
 
     def _cancel(self, id: str) -> str:
         step = self._waiting(id)
-        self.store.drop_step(id, step.number)
+        self.store.cancel_step(id, step.number)
         self.store.tally([("events", "cancelled")])
         return bodies.Progress(steps=step.number).model_dump_json()
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Self
 
 from halide_cli.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION = int.from_bytes(b"HLDE")  # marks the file as ours
 _LOCK_SECONDS = 1.0  # how long another program's lock is waited for
 
-_TABLES = (
+_TABLES = (  # as format 1 had them
     "served (description TEXT NOT NULL)",
     "students (id TEXT PRIMARY KEY, state TEXT)",  # as of the last outcome; NULL before one
     """steps (
@@ -32,6 +32,15 @@ _TABLES = (
         kind TEXT NOT NULL, name TEXT NOT NULL, count INTEGER NOT NULL, PRIMARY KEY (kind, name)
     )""",
 )
+_TO_FORMAT_2 = (
+    "ALTER TABLE steps ADD COLUMN excluded TEXT",
+    "CREATE TABLE cancelled AS SELECT * FROM steps WHERE 0",
+    "CREATE INDEX cancelled_by_student ON cancelled (student)",
+    # Format 1 forgot a cancelled choice, and kept only their number.
+    """INSERT INTO tallies SELECT 'forgotten', name, count FROM tallies
+        WHERE kind = 'events' AND name = 'cancelled'""",
+    "PRAGMA user_version = 2",
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,7 @@ class Served:
 
 
 class Step(NamedTuple):
-    """A row of `steps`: a choice and, once it is reported, what came of it."""
+    """A row of `steps` or `cancelled`: a choice and, once it is reported, what came of it."""
 
     student: str
     number: int  # from 0
@@ -59,6 +68,7 @@ class Step(NamedTuple):
     answer: str  # as it was sent
     action: str | None = None  # None while the choice waits
     outcomes: str | None = None  # a JSON object
+    excluded: str | None = None  # a JSON list of the actions that could not be drawn, if any
 
 
 class Store:
@@ -146,7 +156,23 @@ class Store:
 
     def steps(self) -> Iterator[Step]:
         """Every step, with each student's together and in order."""
-        return map(Step._make, self._execute("SELECT * FROM steps ORDER BY student, number"))
+        rows = self._execute("SELECT * FROM steps ORDER BY student, number")
+        return (Step(*row) for row in rows)
+
+    def offers(self) -> Iterator[Step]:
+        """As `steps`, with each cancelled choice before the one that took its place."""
+        if self._pragma("user_version") < 2:  # a snapshot cannot be upgraded
+            return self.steps()
+        rows = self._execute(
+            "SELECT *, 0 AS kept, rowid AS place FROM cancelled UNION ALL "
+            "SELECT *, 1, 0 FROM steps ORDER BY student, number, kept, place"
+        )
+        return (Step(*row[:-2]) for row in rows)
+
+    def count_forgotten(self) -> int:
+        """The choices that were cancelled while the store had format 1."""
+        kind = "events" if self._pragma("user_version") < 2 else "forgotten"
+        return self.tallies(kind).get("cancelled", 0)
 
     def add_step(self, step: Step) -> None:
         self._execute("INSERT OR IGNORE INTO students (id) VALUES (?)", (step.student,))
@@ -158,8 +184,11 @@ class Store:
             (action, outcomes, student, number),
         )
 
-    def drop_step(self, student: str, number: int) -> None:
-        self._execute("DELETE FROM steps WHERE student = ? AND number = ?", (student, number))
+    def cancel_step(self, student: str, number: int) -> None:
+        """The offer is kept, since ignoring it is one of the things that an offer can lead to."""
+        step = "FROM steps WHERE student = ? AND number = ?"
+        self._execute(f"INSERT INTO cancelled SELECT * {step}", (student, number))
+        self._execute(f"DELETE {step}", (student, number))
 
     def answer(self, student: str, route: str, key: str) -> tuple[str, str] | None:
         """The request that first came with this idempotency key, and its answer."""
@@ -173,6 +202,7 @@ class Store:
     def delete(self, student: str) -> None:
         self._execute("DELETE FROM students WHERE id = ?", (student,))
         self._execute("DELETE FROM steps WHERE student = ?", (student,))
+        self._execute("DELETE FROM cancelled WHERE student = ?", (student,))
         self._execute("DELETE FROM answers WHERE student = ?", (student,))
 
     def empty_journal(self) -> None:
@@ -198,7 +228,7 @@ class Store:
         with self.transaction():
             if not self._pragma("schema_version"):
                 self._execute(f"PRAGMA application_id = {_APPLICATION}")
-                self._execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+                self._execute("PRAGMA user_version = 1")
                 for table in _TABLES:
                     self._execute(f"CREATE TABLE {table}")
                 self._execute("INSERT INTO served VALUES (?)", (json.dumps(asdict(served)),))
@@ -209,6 +239,10 @@ class Store:
                 f"{served.model} ({served.method}), and its students' states fit that model alone. "
                 "Start with that model, or give this one a new --store."
             )
+        if self._pragma("user_version") < 2:
+            with self.transaction():
+                for statement in _TO_FORMAT_2:
+                    self._execute(statement)
         self._execute("PRAGMA journal_mode = WAL")
         self._execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
         self._execute("PRAGMA secure_delete = ON")

@@ -82,7 +82,7 @@ def test_no_job_is_answered_where_their_shared_write_fails(tmp_path):
 
 
 def test_a_store_is_private_durable_and_versioned(tutor, tmp_path):
-    wanted = {"journal_mode": "wal", "synchronous": 2, "user_version": 1}
+    wanted = {"journal_mode": "wal", "synchronous": 2, "user_version": 2}
     run = tutor.store.connection.execute
     assert {name: run(f"PRAGMA {name}").fetchone()[0] for name in wanted} == wanted
     assert (tmp_path / "tutor.db").stat().st_mode & 0o077 == 0
@@ -95,7 +95,7 @@ def other_model(path, _):
 
 def newer(path, model):
     with serving(model, path) as tutor:
-        tutor.store.connection.execute("PRAGMA user_version = 2")
+        tutor.store.connection.execute("PRAGMA user_version = 3")
 
 
 def foreign(path, _):
@@ -111,7 +111,7 @@ def text(path, _):
     ("make", "cause"),
     [
         (other_model, "was served by model 0123"),
-        (newer, "format version 2"),
+        (newer, "format version 3"),
         (foreign, "is not a store"),
         (text, "not a database"),
     ],
@@ -165,3 +165,13 @@ def test_a_port_in_use_is_refused(halide, model, tmp_path):
         port = taken.getsockname()[1]
         status, said = halide("serve", model, "--store", tmp_path / "tutor.db", "--port", port)
     assert status == 2 and "another --port" in said
+
+
+def test_a_cancelled_offer_is_kept_with_its_exclusions_until_its_student_is_deleted(tutor):
+    ignored = tutor.choose("ada", exclude=["=1+1"])
+    tutor.post("ada", "cancel")
+    followed = tutor.step("ada")
+    offers = [(step.drawn, step.action, step.excluded) for step in tutor.store.offers()]
+    assert offers == [(ignored["action"], None, '["=1+1"]'), (*[followed["action"]] * 2, None)]
+    tutor.client.delete("/v1/students/ada")
+    assert not list(tutor.store.offers())
