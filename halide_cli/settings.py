@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar, cast
 
-from omegaconf import OmegaConf
+import yaml
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
+from halide_cli.dotted import assign, merged
 from halide_cli.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -81,23 +82,30 @@ def preset_names(group: str) -> list[str]:
 def read_preset(
     group: str, name: str, overrides: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
-    """conf/<group>/<name>.yaml as `halide run` composes it. `overrides` may have dotted keys."""
+    """conf/<group>/<name>.yaml as Hydra composes it, unresolved. Overrides may have dotted keys.
+
+    This reads the built-in presets alone, in a hundredth of the time that Hydra takes.
+
+    >>> read_preset("method", "halide", {"ticc.beta": 8})["ticc"]["beta"]
+    8
+    """
     if name not in preset_names(group):
         raise InputError(f"Unknown {group} {name!r}. Choose from {', '.join(preset_names(group))}.")
-    if not overrides:
-        return deepcopy(_preset(group, name))
-    config = OmegaConf.create(_preset(group, name))
-    for key, value in overrides.items():
-        OmegaConf.update(config, key, value)
-    return cast(dict[str, Any], OmegaConf.to_container(config, resolve=False))
+    config = deepcopy(_preset(CONF_DIR / group, name))
+    for key, value in (overrides or {}).items():
+        try:
+            assign(config, key, value, add=True)  # `build` refuses an unknown key, and names it
+        except KeyError:  # past the end of a list
+            raise InputError(f"{group}.{key}: there is no such setting.") from None
+    return config
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    return dict(yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
 
 
 @cache
-def _preset(group: str, name: str) -> Any:
-    return OmegaConf.to_container(_compose(CONF_DIR / group, name), resolve=False)
-
-
-def _compose(folder: Path, name: str) -> Any:
-    config: Any = OmegaConf.load(folder / f"{name}.yaml")
-    parents = [entry.split("@")[0] for entry in config.pop("defaults", []) if entry != "_self_"]
-    return OmegaConf.merge(*(_compose(folder, parent) for parent in parents), config)
+def _preset(folder: Path, name: str) -> dict[str, Any]:
+    own = read_yaml(folder / f"{name}.yaml")
+    parents = [entry.split("@")[0] for entry in own.pop("defaults", []) if entry != "_self_"]
+    return dict(reduce(merged, [*(_preset(folder, parent) for parent in parents), own]))

@@ -2,7 +2,7 @@
 
 import os
 
-from halide_cli.commands.hydra.app import open_app
+from halide_cli.commands.hydra.session import open_app
 
 TAKE_SETTINGS = ("run", "fit", "check")
 

@@ -9,8 +9,8 @@ from omegaconf import OmegaConf
 from rich.console import Console
 
 from halide_cli.commands import display
-from halide_cli.commands.hydra.app import App, output_folder
 from halide_cli.commands.hydra.launchers import launch, uses_launcher
+from halide_cli.commands.hydra.session import App, output_folder
 from halide_cli.commands.overview import print_overview
 from halide_cli.data.findings import counted
 from halide_cli.errors import InputError
@@ -52,11 +52,11 @@ def run_one(app: App) -> bool:
 def run_sweep(app: App) -> bool:
     started = time.perf_counter()
     console, sweep, sources = display.plain_console(), output_folder(sweep=True), Sources()
-    if any(line.startswith("hydra.run.dir=") for line in app.plan.master.hydra.overrides.hydra):
+    if any(line.startswith("hydra.run.dir=") for line in app.master.hydra.overrides.hydra):
         raise InputError("hydra.run.dir is for a single run. For a sweep, set hydra.sweep.dir.")
     jobs = _prepare(app, sources, console, sweep)
     # A sweep without a folder of its own choosing gets a new one, and resumes from its neighbours.
-    is_new = OmegaConf.is_interpolation(app.plan.master.hydra.sweep, "dir")
+    is_new = OmegaConf.is_interpolation(app.master.hydra.sweep, "dir")
     with store.locked(sweep):
         folders = {job: store.job_folder(sweep, job) for job in jobs}
         missing = {

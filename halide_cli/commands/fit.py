@@ -5,7 +5,8 @@ from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 
-from halide_cli.commands.hydra.app import output_folder, run_hydra
+from halide_cli.commands.hydra.app import run_hydra
+from halide_cli.commands.hydra.session import output_folder
 from halide_cli.errors import InputError
 from halide_cli.files import atomic, require_free
 

@@ -2,10 +2,12 @@
 
 import sys
 
-from halide_cli.commands.hydra.app import open_app
+from halide_cli.commands.hydra.app import use_one_thread
+from halide_cli.commands.hydra.session import open_app
 
 
 def main() -> None:
+    use_one_thread()
     with open_app(sys.argv[1:]) as app:
         if app is None:
             return

@@ -58,11 +58,9 @@ def dataset_overrides(
     words = arguments.settings
     if not words:
         return {}
-    # Imported late, so that a command without settings does not wait for Hydra.
     from halide_cli.commands.hydra.app import dataset_node
-    from halide_cli.commands.hydra.dataset_file import expand_dataset_file, is_dataset_file
-    from halide_cli.commands.hydra.mappings import dataset_leaves, edited, mapping_of, mapping_value
-    from halide_cli.commands.hydra.overrides import keys_set_by, normalise
+    from halide_cli.commands.hydra.dataset_file import is_dataset_file, read_arguments
+    from halide_cli.commands.hydra.mappings import dataset_leaves, edited, mapping_of, settings_in
     from halide_cli.model.storage import load_model
     from halide_cli.settings import read_preset
 
@@ -71,15 +69,15 @@ def dataset_overrides(
     if any(word.startswith("dataset=") and not is_dataset_file(word) for word in words):
         table = dict(dataset_leaves(read_preset("dataset", "table")))
         overrides = {key: value for key, value in node.items() if value != table.get(key)}
-    for line in normalise(expand_dataset_file(words), multirun=False):
-        key = line.partition("=")[0].lstrip("+")
-        if name := mapping_of(key):
+    for setting, *_ in read_arguments(words):
+        if name := mapping_of(setting.key):
             model = model or load_model(arguments.model)
             stored = dict(dataset_leaves(model.reading))
             mapping = dict((stored | overrides).get(name) or {})  # a model may store it as pairs
-            overrides[name] = edited(mapping, key, mapping_value(line))
-        elif key != "dataset":
-            overrides |= {leaf: node[leaf] for leaf in keys_set_by(line) if leaf in node}
+            overrides[name] = edited(mapping, setting.key, setting.value)
+        else:
+            keys = dict(settings_in({setting.name: setting.value}))
+            overrides |= {key: node[key] for key in keys if key in node}
     return {key.removeprefix("dataset."): value for key, value in overrides.items()}
 
 

@@ -8,18 +8,89 @@ import pandas as pd
 import pytest
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from halide_cli.commands.hydra.app import dataset_node
-from halide_cli.commands.hydra.overrides import normalise
+from halide_cli.commands.hydra.app import dataset_node, without_hydra
+from halide_cli.commands.hydra.overrides import Setting, in_hydra_s_grammar, read_argument
+from halide_cli.commands.hydra.session import open_app
 from halide_cli.errors import InputError
+from halide_cli.settings import preset_names
 from tests.experiment.conftest import TOY
 
 
 def value_of(argument, multirun=False):
-    (override,) = OverridesParser.create().parse_overrides(normalise([argument], multirun=multirun))
-    return list(override.sweep_iterator(lambda v: v.text)) if multirun else override.value()
+    values = [setting.value for setting in read_argument(argument, sweeps=multirun)]
+    return values if multirun else values[0]
+
+
+def by_hydra(line):
+    return OverridesParser.create().parse_overrides([line])[0].value()
+
+
+@given(
+    st.from_regex(
+        r"-?[0-9]{1,3}(\.[0-9]{1,2})?|[a-eE_0-9]{1,3}|(?i:null|true|inf|nan)x?",
+        fullmatch=True,
+        alphabet=st.characters(codec="ascii"),
+    )
+)
+@settings(max_examples=200)
+def test_a_plain_value_means_what_it_does_to_hydra(text):
+    assert repr(in_hydra_s_grammar(text)) == repr([by_hydra(f"key={text}")])
+
+
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text("aé 1,'\"\\=[nul")
+
+
+@given(SCALARS | st.lists(SCALARS) | st.dictionaries(st.sampled_from("ab"), SCALARS))
+@settings(max_examples=200)
+def test_a_setting_is_written_so_that_hydra_reads_the_same_value(value):
+    assert repr(by_hydra(str(Setting("key", value)))) == repr(value)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *(
+            [f"{group}={name}"]
+            for group in ("method", "data", "dataset")
+            for name in preset_names(group)
+        ),
+        ["method.ticc={beta:2}", "seed=3", "dataset.sizes={A:4}", "test_semesters=A,B"],
+        ["dataset=xapi", "dataset.keep.Day={from:1}", "dataset.columns.time=", "quality=default"],
+    ],
+    ids=" ".join,
+)
+def test_built_in_presets_are_the_same_with_and_without_hydra(words):
+    with open_app(words) as app:
+        assert repr(without_hydra(words)) == repr(app.plan.jobs[0].config)
+
+
+@pytest.mark.parametrize(
+    "word", ["--help", "+x=1", "method=mine", "experiment=references", "seed=${n_folds}"]
+)
+def test_all_else_is_left_to_hydra(word):
+    assert without_hydra([word]) is None
+
+
+def test_hydra_s_own_flags_and_sweeps(halide):
+    def shown(*words):
+        return halide("run", *words).ok().out
+
+    assert yaml.safe_load(shown("method.Q=4", "--cfg", "job", "-p", "method"))["Q"] == 4
+    named = ("hydra.run.dir=out/${method.name}/${hydra.job.override_dirname}", "seed=2")
+    assert yaml.safe_load(shown(*named, "-c", "hydra", "--resolve"))["run"] == {
+        "dir": "out/halide/seed=2"
+    }
+    assert "wide_toy" in shown(*TOY, "--help")
+    # These two set up logging for their whole process.
+    assert "--config-name" in halide.in_new_process("run", "--hydra-help").ok().out
+    assert "parts/energy" in halide.in_new_process("run", "--info", "defaults").ok().out
+    jobs = yaml.safe_load_all(shown("-m", "method=glob(themes*)", "seed=range(2)", "-c", "job"))
+    assert [(job["method"]["name"], job["seed"]) for job in jobs] == [
+        (name, seed) for name in ("themes", "themes0", "themes1") for seed in (0, 1)
+    ]
 
 
 @given(st.text("aé学 ,=()[]'\"\\_01.:-{}#", min_size=1, max_size=12))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from halide_cli.commands.hydra.app import open_app
+from halide_cli.commands.hydra.session import open_app
 from halide_cli.experiment import jobs
 from tests.experiment.conftest import COURSE, ONE_FOLD, PRESETS, records
 

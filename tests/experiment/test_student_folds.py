@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from halide_cli.commands.hydra.app import open_app
+from halide_cli.commands.hydra.session import open_app
 from halide_cli.data.log import Log
 from halide_cli.evaluation.folds import deal
 from halide_cli.evaluation.record import read_record

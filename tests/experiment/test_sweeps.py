@@ -56,7 +56,7 @@ def test_what_makes_a_result_stale(halide, monkeypatch):
     assert "moved/log.csv" in (halide.reported[0] / ".hydra/config.yaml").read_text()
     assert fits("method.noise=0.2") == 1
     assert fits("quality.standardise=pooled") == 1
-    assert fits("dataset.history.enabled=true") == 1
+    assert fits("dataset.history.enabled=false") == 1
     assert fits("seed=0,1") == 1
     (halide.reported[0] / "predictions.csv").unlink()
     assert fits() == 0 and (halide.reported[0] / "predictions.csv").exists()

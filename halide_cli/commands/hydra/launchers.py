@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.callbacks import Callbacks
+from hydra._internal.callbacks import Callbacks  # a launcher needs one, and none is public
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn
@@ -19,9 +19,8 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from omegaconf import DictConfig, read_write
 from rich.console import Console
 
-from halide_cli.commands.hydra.app import App
-from halide_cli.commands.hydra.mappings import mapping_of
-from halide_cli.commands.hydra.overrides import quote
+from halide_cli.commands.hydra.overrides import Setting
+from halide_cli.commands.hydra.session import App
 from halide_cli.errors import InputError
 from halide_cli.evaluation.record import RunRecord
 from halide_cli.experiment import store
@@ -42,7 +41,7 @@ def uses_launcher(app: App) -> bool:
 
 
 def _name(app: App) -> str:
-    return str(app.plan.master.hydra.runtime.choices["hydra/launcher"])
+    return str(app.master.hydra.runtime.choices["hydra/launcher"])
 
 
 def launch(
@@ -96,7 +95,7 @@ def _lost(app: App, failure: Failure) -> Failure:
 
 
 def _submit(app: App, folders: Mapping[Job, Path], sweep: Path) -> dict[Job, Failure]:
-    master = copy.deepcopy(app.plan.master)
+    master = copy.deepcopy(app.master)
     with read_write(master.hydra):
         master.hydra.mode = RunMode.MULTIRUN
         master.hydra.sweep.dir = str(sweep.resolve())
@@ -106,9 +105,9 @@ def _submit(app: App, folders: Mapping[Job, Path], sweep: Path) -> dict[Job, Fai
     by_submitit = _name(app).startswith("submitit")
     jobs = [(job.request, job.record, path.resolve()) for job, path in folders.items()]
     task = _RemoteTask(jobs, by_submitit)
-    same_folder = f"hydra.sweep.dir={quote(str(sweep.resolve()))}"
-    lines = [[*filterfalse(mapping_of, job.request.overrides), same_folder] for job in folders]
-    context = HydraContext(app.hydra.config_loader, Callbacks(master))
+    # The task carries each job's settings, so Hydra need only know where they all go.
+    lines = [[str(Setting("hydra.sweep.dir", str(sweep.resolve())))]] * len(folders)
+    context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(master))
     launcher = Plugins.instance().instantiate_launcher(context, task, master)
     with _waiting_for_all() if by_submitit else nullcontext():
         returned: Sequence[JobReturn | Failure] = launcher.launch(lines, initial_job_idx=0)

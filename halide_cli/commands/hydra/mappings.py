@@ -45,11 +45,9 @@ def _as_yaml(part: re.Match[str]) -> str:
 
 def _text(token: str) -> str:
     token = token.strip()
-    return token if re.fullmatch(f"null|{_QUOTED}", token) else as_typed(token)
-
-
-def as_typed(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return (
+        token if re.fullmatch(f"null|{_QUOTED}", token) else json.dumps(token, ensure_ascii=False)
+    )
 
 
 def edited(mapping: Any, key: str, value: Any) -> Any:
