@@ -95,8 +95,8 @@ def compare(model: Path, store: Path, tutors: list[Tutor]) -> tuple[int, float]:
     keys = ["student", "time", "action"]
     require(log[keys].equals(served[keys]), "the log's steps are not the answered ones")
     require(np.allclose(log["propensity"], served["propensity"], 0, 1e-12), "a wrong propensity")
-    chances = pd.DataFrame(list(served["probabilities"])).add_prefix("p_")
-    return len(log), float((chances - predicted[chances.columns]).abs().max(axis=None))
+    probabilities = pd.DataFrame(list(served["probabilities"])).add_prefix("p_")
+    return len(log), float((probabilities - predicted[probabilities.columns]).abs().max(axis=None))
 
 
 def main() -> None:

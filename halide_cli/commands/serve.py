@@ -33,8 +33,8 @@ def main() -> None:
     from threadpoolctl import threadpool_limits
 
     from halide_cli.model.storage import load_model
-    from halide_cli.service.desk import Desk, describe
     from halide_cli.service.endpoints import create_app
+    from halide_cli.service.server import PolicyServer, describe
     from halide_cli.service.store import Store
 
     import_plugins(arguments.plugin)
@@ -45,7 +45,7 @@ def main() -> None:
         threadpool_limits(1),
     ):
         config = uvicorn.Config(
-            create_app(Desk(model, store, arguments.explore, arguments.seed), token),
+            create_app(PolicyServer(model, store, arguments.explore, arguments.seed), token),
             lifespan="off",
             log_level="warning",  # a log of requests would list the students' ids
             proxy_headers=False,
@@ -65,8 +65,8 @@ def main() -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="halide serve",
-        description="Draw a model's actions for a tutor over HTTP, and store every step with the "
-        "chance with which it was offered. `halide log` writes the store as a log.",
+        description="Draw a model's actions for a tutor over HTTP, and store every step with its "
+        "propensity. `halide log` writes the store as a log.",
     )
     add = parser.add_argument
     add("model", metavar="MODEL", type=path, help="from `halide fit`, or a run's models/SEMESTER")

@@ -38,7 +38,7 @@ class Outcome(Body):
 
 class Offer(BaseModel):
     action: str = Field(description="The action that was drawn.")
-    propensity: float = Field(description="The chance with which it was drawn.")
+    propensity: float = Field(description="The probability with which it was drawn.")
     probabilities: dict[str, float] = Field(
         description="The model's own, before any exclusion or exploration."
     )

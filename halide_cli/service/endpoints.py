@@ -17,10 +17,10 @@ from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
 from halide_cli.service import bodies
-from halide_cli.service.desk import Desk, OutOfTurn, UnknownStudent
-from halide_cli.service.gate import MAX_BODY_BYTES, Gate
+from halide_cli.service.group_commit import GroupCommit
+from halide_cli.service.guard import MAX_BODY_BYTES, RequestGuard
 from halide_cli.service.reading import BadField
-from halide_cli.service.turns import Turns
+from halide_cli.service.server import OutOfTurn, PolicyServer, UnknownStudent
 
 B = TypeVar("B", bound=bodies.Body)
 
@@ -50,7 +50,7 @@ _KEY_PARAMETER = {
 _logger = logging.getLogger("uvicorn.error")
 
 
-def create_app(desk: Desk, token: str | None = None) -> FastAPI:
+def create_app(server: PolicyServer, token: str | None = None) -> FastAPI:
     # The interactive pages are off, as they load their scripts from another site.
     app = FastAPI(
         title="halide serve",
@@ -60,44 +60,44 @@ def create_app(desk: Desk, token: str | None = None) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.add_middleware(Gate, token=token)
+    app.add_middleware(RequestGuard, token=token)
     _explain_errors(app)
-    turns = Turns(desk.store)
+    commits = GroupCommit(server.store)
 
-    async def in_turn(job: Callable[..., str], request: Request, *body: bodies.Body) -> Response:
-        return _json(await turns.take(partial(job, _student(request), _key(request), *body)))
+    async def committed(job: Callable[..., str], request: Request, *body: bodies.Body) -> Response:
+        return _json(await commits.submit(partial(job, _student(request), _key(request), *body)))
 
     @app.post(f"{_STUDENT}/choice", **_schema(bodies.Offer, [409, 413, 503], bodies.Choice))
     async def choice(request: Request) -> Response:
         """Draw an action to offer. A student's first choice creates the student."""
-        return await in_turn(desk.choose, request, await _body(request, bodies.Choice))
+        return await committed(server.choose, request, await _body(request, bodies.Choice))
 
     @app.post(f"{_STUDENT}/outcome", **_schema(bodies.Progress, _MEANINGS, bodies.Outcome))
     async def outcome(request: Request) -> Response:
         """Report what the student did at the waiting choice."""
-        return await in_turn(desk.report, request, await _body(request, bodies.Outcome))
+        return await committed(server.report, request, await _body(request, bodies.Outcome))
 
     @app.post(f"{_STUDENT}/cancel", **_schema(bodies.Progress, [404, 409, 503]))
     async def cancel(request: Request) -> Response:
         """Forget the waiting choice, where the student did nothing."""
-        return await in_turn(desk.cancel, request)
+        return await committed(server.cancel, request)
 
     @app.get(_STUDENT, **_schema(bodies.Standing, [404], keyed=False))
     async def standing(request: Request) -> Response:
         """The student's steps so far, and any choice that waits."""
-        return _json(desk.standing(_student(request)))
+        return _json(server.standing(_student(request)))
 
     @app.delete(_STUDENT, **_schema(bodies.Progress, [404, 503], keyed=False))
     async def delete(request: Request) -> Response:
         """Erase the student, and give the number of steps that went with them."""
-        answer = await turns.take(partial(desk.delete, _student(request)))
-        desk.store.empty_journal()
+        answer = await commits.submit(partial(server.delete, _student(request)))
+        server.store.empty_journal()
         return _json(answer)
 
     @app.get("/v1/health")
     async def health() -> bodies.Health:
         """The model's id, and how far what it has been sent is from what it was trained on."""
-        return desk.health()
+        return server.health()
 
     return app
 

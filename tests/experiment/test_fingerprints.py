@@ -21,7 +21,7 @@ from halide_cli.experiment import fingerprints
         ("experiment/fits.py", "x = 0", True),
         ("report/table.py", "x = 0", False),
         ("explain/page.py", "x = 0", False),
-        ("service/gate.py", "x = 0", False),
+        ("service/guard.py", "x = 0", False),
         ("ingest/drafting/draft.py", "x = 0", False),
         ("commands/run.py", "x = 0", False),
         ("evaluation/significance.py", "x = 0", False),

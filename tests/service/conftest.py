@@ -7,8 +7,8 @@ import httpx
 import pytest
 
 from halide_cli.model.storage import load_model
-from halide_cli.service.desk import Desk, describe
 from halide_cli.service.endpoints import create_app
+from halide_cli.service.server import PolicyServer, describe
 from halide_cli.service.store import Store
 from tests.model.conftest import decisions, grades, halide, policy  # noqa: F401
 
@@ -61,7 +61,7 @@ def cells(path):
 def serving(folder, path, *, explore=0.3, token=None):
     model = load_model(folder)
     with Store.for_serving(path, describe(model)) as store, asyncio.Runner() as runner:
-        app = httpx.ASGITransport(create_app(Desk(model, store, explore, seed=0), token))
+        app = httpx.ASGITransport(create_app(PolicyServer(model, store, explore, seed=0), token))
 
         async def answer(request):
             response = await app.handle_async_request(request)

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from halide_cli.service.gate import MAX_BODY_BYTES
+from halide_cli.service.guard import MAX_BODY_BYTES
 from halide_cli.service.store import Store
 from tests.model.course import ACTIONS
 from tests.service.conftest import FEATURES, address, ok, serving
@@ -15,15 +15,18 @@ from tests.service.conftest import FEATURES, address, ok, serving
 JSON = {"Content-Type": "application/json"}
 
 
-def test_actions_are_drawn_with_the_stated_chances(model, tmp_path):
+def test_actions_are_drawn_with_the_stated_propensities(model, tmp_path):
     with serving(model, tmp_path / "tutor.db", explore=0.4) as tutor:
         offers = [tutor.choose(f"s{n}", exclude=ACTIONS[:1]) for n in range(200)]
     own = offers[0]["probabilities"]
     assert sum(own.values()) == pytest.approx(1) and own[ACTIONS[0]] > 0
-    chances = {a: 0.6 * own[a] / (1 - own[ACTIONS[0]]) + 0.4 / 2 for a in ACTIONS[1:]}
-    assert all(o["propensity"] == pytest.approx(chances[o["action"]]) for o in offers)
+    propensities = {a: 0.6 * own[a] / (1 - own[ACTIONS[0]]) + 0.4 / 2 for a in ACTIONS[1:]}
+    assert all(o["propensity"] == pytest.approx(propensities[o["action"]]) for o in offers)
     drawn = Counter(offer["action"] for offer in offers)
-    assert chisquare([drawn[a] for a in chances], [200 * p for p in chances.values()]).pvalue > 0.01
+    assert (
+        chisquare([drawn[a] for a in propensities], [200 * p for p in propensities.values()]).pvalue
+        > 0.01
+    )
 
 
 def test_a_repeated_key_gets_the_same_answer_and_counts_once(tutor):

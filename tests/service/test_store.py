@@ -8,8 +8,8 @@ import pytest
 
 from halide_cli.errors import InputError
 from halide_cli.service import access
+from halide_cli.service.group_commit import GroupCommit
 from halide_cli.service.store import Served, Store
-from halide_cli.service.turns import Turns
 from tests.model.course import ACTIONS
 from tests.service.conftest import FEATURES, serving
 
@@ -57,9 +57,9 @@ def together(store, *failures):
         return name
 
     async def run():
-        turns = Turns(store)
+        commits = GroupCommit(store)
         jobs = (partial(job, str(n), failure) for n, failure in enumerate(failures))
-        return await asyncio.gather(*map(turns.take, jobs), return_exceptions=True)
+        return await asyncio.gather(*map(commits.submit, jobs), return_exceptions=True)
 
     return asyncio.run(run())
 

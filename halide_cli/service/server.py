@@ -37,10 +37,14 @@ def describe(model: Model) -> Served:
     return Served(model.id, method, encoder.numeric, encoder.categorical, encoder.outcomes)
 
 
-def chances_of(
+def propensities_of(
     probabilities: Mapping[str, float], allowed: Sequence[str], explore: float
 ) -> dict[str, float]:
-    """(1 - explore) p + explore uniform, with both spread over the allowed actions."""
+    """(1 - explore) p + explore uniform, with both spread over the allowed actions.
+
+    >>> propensities_of({"hint": 0.5, "solve": 0.5, "skip": 0.0}, ["hint", "skip"], explore=0.5)
+    {'hint': 0.75, 'skip': 0.25}
+    """
     # The floor shares p equally where all that is allowed had probability 0.
     weights = {action: max(probabilities[action], 1e-300) for action in allowed}
     total = sum(weights.values())
@@ -50,7 +54,7 @@ def chances_of(
     }
 
 
-class Desk:
+class PolicyServer:
     """The store alone says where a student stands: their state after the last outcome, and any
     choice since. A call writes within its caller's transaction.
     """
@@ -129,8 +133,8 @@ class Desk:
             )
         student = self._student(id)
         probabilities = student.predict(features, time=moment.for_student)
-        chances = chances_of(probabilities, allowed, self.explore)
-        (action,) = self._rng.choices(allowed, list(chances.values()))
+        propensities = propensities_of(probabilities, allowed, self.explore)
+        (action,) = self._rng.choices(allowed, list(propensities.values()))
 
         counts = [("events", "choices"), *_feature_drift(model.encoder, features)]
         warnings = [finding.message for finding in student.findings]
@@ -139,7 +143,7 @@ class Desk:
             warnings.append(f"The model uses times, and 'time' was taken as {moment.for_student}.")
         answer = bodies.Offer(
             action=action,
-            propensity=chances[action],
+            propensity=propensities[action],
             probabilities=probabilities,
             warnings=warnings,
         ).model_dump_json()
@@ -151,7 +155,7 @@ class Desk:
             time=moment.value,
             features=_stored(list(features.values())),
             drawn=action,
-            propensity=chances[action],
+            propensity=propensities[action],
             request=request,
             answer=answer,
             excluded=_stored(excluded) if excluded else None,

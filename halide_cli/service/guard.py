@@ -15,7 +15,7 @@ MAX_BODY_BYTES = 1_000_000
 _TOO_LARGE = f"The body is over the limit of {MAX_BODY_BYTES:,} bytes. Send one choice at a time."
 
 
-class Gate:
+class RequestGuard:
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app, self._token = app, token
 

@@ -1,4 +1,4 @@
-"""Requests take turns at the store, and those that arrive together share one write to the disk."""
+"""Group commit: requests that arrive together share one transaction, and one wait for the disk."""
 
 import asyncio
 import sqlite3
@@ -9,14 +9,14 @@ from halide_cli.service.store import Store
 Job = Callable[[], str]
 
 
-class Turns:
+class GroupCommit:
     """Jobs run one after another on the event loop, so none ever sees half of another's work."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._waiting: list[tuple[Job, asyncio.Future[str]]] = []
 
-    async def take(self, job: Job) -> str:
+    async def submit(self, job: Job) -> str:
         """The job's answer, once its writes are on the disk. One that raises writes nothing."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
