@@ -3,7 +3,7 @@
 from halide_cli.data.findings import listing
 from halide_cli.dotted import leaves
 from halide_cli.evaluation.record import RunRecord
-from halide_cli.experiment.fingerprints import NUMERICAL_LIBRARIES
+from halide_cli.experiment.fingerprints import libraries
 
 # Where the data is and how the work is shared out decide no result.
 _NO_SAY = (
@@ -27,7 +27,7 @@ def changes(earlier: RunRecord, now: RunRecord) -> str:
         found.append(f"settings changed ({listing(keys)})")
     upgrades = [
         f"{name} went from {earlier.versions[name]} to {now.versions[name]}"
-        for name in NUMERICAL_LIBRARIES
+        for name in ("python", *libraries())
         if earlier.versions.get(name, now.versions[name]) != now.versions[name]
     ]
     if earlier.code != now.code:

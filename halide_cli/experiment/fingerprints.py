@@ -14,7 +14,11 @@ from pathlib import Path
 from typing import Any
 
 PACKAGE = Path(__file__).resolve().parents[1]
-NUMERICAL_LIBRARIES = ("numpy", "pandas", "scikit-learn", "scipy", "torch")
+# Required libraries that only show, configure or schedule. All others count, a new one included.
+LIBRARIES_WITHOUT_SAY = {
+    *("jinja2", "markupsafe", "matplotlib", "rich", "scikit-posthocs"),
+    *("filelock", "hydra-core", "joblib", "omegaconf"),
+}
 # What only shows, serves or organises results. All else counts, a new module included.
 NO_SAY_IN_RESULTS = re.compile(
     r"(commands|explain|ingest/drafting|pages|report|service|value)/.*"
@@ -29,16 +33,30 @@ def digest(value: Any) -> str:
 
 
 @cache
+def libraries() -> dict[str, str]:
+    """The version of each library that can change a result."""
+    required = (line for line in metadata.requires("halide-cli") or () if "extra ==" not in line)
+    names = {re.split(r"[^\w.-]", line)[0] for line in required} - LIBRARIES_WITHOUT_SAY
+    return {name: _version(name) for name in sorted(names)}
+
+
+@cache
 def versions() -> dict[str, str]:
-    names = ("halide-cli", "hydra-core", *NUMERICAL_LIBRARIES)
-    return {"python": platform.python_version()} | {name: metadata.version(name) for name in names}
+    own = {name: _version(name) for name in ("halide-cli", "hydra-core")}
+    return {"python": platform.python_version()} | own | libraries()
+
+
+def _version(distribution: str) -> str:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:  # only some methods and formats need it
+        return "none"
 
 
 @cache
 def code_fingerprint() -> str:
     """Of the source that reads, fits and scores, and the versions of the libraries under it."""
-    libraries = {name: versions()[name] for name in NUMERICAL_LIBRARIES}
-    return digest([_hash_tree(PACKAGE, NO_SAY_IN_RESULTS), libraries])
+    return digest([_hash_tree(PACKAGE, NO_SAY_IN_RESULTS), libraries()])
 
 
 @cache
@@ -121,35 +139,17 @@ def _hash_file(path: Path) -> str:
 
 @cache
 def _hash_source(source: bytes) -> str:
-    """The same whatever the comments, docstrings and layout."""
+    """The same whatever the comments, docstrings and layout, within one minor version of Python."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):  # a stray file in a user's package
         return hashlib.sha256(source).hexdigest()
-    return hashlib.sha256(repr(_meaning(tree)).encode()).hexdigest()
+    scopes: list[Any] = [tree]
+    for scope in scopes:
+        scope.body = [node for node in scope.body if not _is_docstring(node)]
+        scopes += [node for node in scope.body if isinstance(node, ast.ClassDef | ast.FunctionDef)]
+    return hashlib.sha256(ast.dump(tree).encode()).hexdigest()
 
 
-def _meaning(tree: ast.AST) -> list[Any]:
-    """A syntax tree, breadth first. Empty fields are left out, since each Python adds some."""
-    words: list[Any] = []
-    nodes: list[Any] = [tree]
-    for node in nodes:
-        if not isinstance(node, ast.AST):
-            words.append([node])
-        elif type(node) is ast.Constant:
-            words.append([node.value])
-        else:
-            words.append(type(node).__name__)
-            for name in node._fields:
-                part = getattr(node, name, None)
-                if not part or name == "ctx":
-                    continue
-                if parts := list(filter(_has_effect, part)) if type(part) is list else [part]:
-                    words += name, len(parts)
-                    nodes += parts
-    return words
-
-
-def _has_effect(node: Any) -> bool:
-    """All but a docstring has."""
-    return not (type(node) is ast.Expr and type(node.value) is ast.Constant)
+def _is_docstring(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

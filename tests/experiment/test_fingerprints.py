@@ -2,6 +2,7 @@
 
 import re
 import sys
+from importlib import metadata
 
 import pytest
 
@@ -49,6 +50,34 @@ def test_fitted_code_imports_nothing_that_the_fingerprint_leaves_out():
     # Where results are written, and what a job's key covers when value=true.
     harmless = {"files.py", "evaluation/record.py", "value/runs.py"}
     assert set(filter(left_out.fullmatch, imported)) <= harmless
+
+
+def test_every_library_that_fitted_code_imports_counts_by_its_version():
+    package, owners = fingerprints.PACKAGE, metadata.packages_distributions()
+    imported = {
+        distribution.lower().replace("_", "-")
+        for path in package.rglob("*.py")
+        if not fingerprints.NO_SAY_IN_RESULTS.fullmatch(path.relative_to(package).as_posix())
+        for module in fingerprints._imports(path.read_bytes()) - {"halide_cli"}
+        for distribution in owners.get(module, ())
+    }
+    assert {"lightgbm", "torch", "scikit-learn"} <= imported
+    # The cache's lock, and the part of pydantic whose version pydantic pins.
+    assert imported - fingerprints.libraries().keys() <= {"filelock", "pydantic-core"}
+
+
+@pytest.mark.parametrize(
+    ("library", "counts"), [("lightgbm", True), ("a-new-one", True), ("matplotlib", False)]
+)
+def test_an_upgrade_makes_results_stale(tmp_path, monkeypatch, library, counts):
+    required = [*metadata.requires("halide-cli"), "a-new-one>=1"]
+    monkeypatch.setattr(metadata, "requires", lambda name: required)
+    monkeypatch.setattr(fingerprints, "libraries", fingerprints.libraries.__wrapped__)
+    monkeypatch.setattr(fingerprints, "PACKAGE", tmp_path)
+    monkeypatch.setattr(metadata, "version", lambda name: "1")
+    before = fingerprints.code_fingerprint.__wrapped__()
+    monkeypatch.setattr(metadata, "version", lambda name: "2" if name == library else "1")
+    assert (fingerprints.code_fingerprint.__wrapped__() != before) == counts
 
 
 def test_a_custom_method_s_fingerprint_follows_the_files_that_it_imports(tmp_path, monkeypatch):
