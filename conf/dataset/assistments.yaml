@@ -15,9 +15,10 @@ actions:
   scaffold: ["2", "scaffold*"]
 
 merge: [order_id, problem_log_id]  # a problem is listed once for each of its skills
-features: [original, position, opportunity, answer_type, tutor_mode]
+features: []  # name here what you know to have come before the choice
 history:
-  outcomes: [correct, attempt_count, hint_count, ms_first_response]
+  outcomes: [correct, attempt_count, hint_count, ms_first_response, original, position,
+    opportunity, answer_type, tutor_mode]
 graded: auto
 optional: [start_time, problem_start_time, order_id, problem_log_id, original, position,
   opportunity, answer_type, tutor_mode, correct, attempt_count, hint_count, ms_first_response]

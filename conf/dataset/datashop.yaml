@@ -13,9 +13,9 @@ actions:
   hint: ["hint*"]
 
 merge: [Transaction Id]  # a transaction is listed once for each sample that holds it
-features: [Problem View, Attempt At Step]
+features: []  # name here what you know to have come before the choice
 history:
   # Not a step's totals, such as Incorrects: they count transactions made after later steps began.
-  outcomes: [Outcome, Duration (sec)]
+  outcomes: [Outcome, Duration (sec), Problem View, Attempt At Step]
 graded: auto
 optional: [Transaction Id, Problem View, Attempt At Step, Outcome, Duration (sec)]

@@ -85,11 +85,11 @@ def print_report(config: dict[str, Any], console: Console) -> None:
 
 
 def window_findings(dataset: Dataset, config: Mapping[str, Any]) -> list[Finding]:
-    """Whether the smallest fold gives the average cluster fewer windows than dimensions."""
+    """Whether the smallest fold gives a high-level state fewer windows than dimensions."""
     method = config["method"]
     n_states, window = method.get("Q"), method.get("omega")
     if "segment_dims" not in method or not (isinstance(n_states, int) and isinstance(window, int)):
-        return []  # the method has no such clusters, or sizes them by BIC
+        return []  # the method has no high-level states, or sizes them by BIC
     log = dataset.log
     n_features = len(_encoder(dataset, config).feature_names)
     cases = []
@@ -110,13 +110,13 @@ def window_findings(dataset: Dataset, config: Mapping[str, Any]) -> list[Finding
         raise InputError(f"Windows of {window} steps have {excess}")
     window = min(window, int(lengths.max(initial=1)))  # as the fit lowers it
     dimension = window * (size or n_features)
-    per_cluster = int(np.maximum(lengths - window + 1, 0).sum()) // n_states
-    if per_cluster > dimension or not n_rows:
+    per_state = int(np.maximum(lengths - window + 1, 0).sum()) // n_states
+    if per_state > dimension or not n_rows:
         return []
     who = "the experts of " if config["data"] == "e" else ""
     message = (
-        f"Clusters are too small for their dimension: training on {who}{', '.join(training)} "
-        f"leaves about {counted(per_cluster, 'window')} for each of {n_states} high-level states, "
+        f"High-level states are too small: training on {who}{', '.join(training)} "
+        f"leaves about {counted(per_state, 'window')} for each of the {n_states}, "
         f"and a window has {dimension:,} dimensions. Lower method.Q, method.omega or "
         "method.segment_dims."
     )

@@ -31,7 +31,7 @@ def main() -> None:
     from halide_cli.value.valuation import chance_warnings, require_outcome, value_policies
 
     models = load_models(names, arguments)
-    dataset = load_dataset(config)
+    dataset = load_dataset(config, scored=False)
     require_outcome(dataset)
     findings = [*dataset.findings, *shareable_warnings(chance_warnings(dataset.log))]
     policies = {}

@@ -32,6 +32,11 @@ def moments(column: Array) -> tuple[float, float]:
     return float(values.mean() * magnitude), float(spread * magnitude) if spread > 1e-13 else 0.0
 
 
+def numbers(column: pd.Series) -> Array:
+    """A column's values, or its categories' codes. [row]"""
+    return (column.cat.codes if column.dtype == "category" else column).to_numpy()
+
+
 def numbers_of(
     column: pd.Series, rules: CellRules, words: Mapping[str, float]
 ) -> tuple[Array, list[str]]:

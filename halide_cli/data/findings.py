@@ -43,7 +43,8 @@ def setting(key: str, names: Iterable[str]) -> str:
 
 
 def _in_quotes(name: str) -> str:
-    return "'" + name.replace("'", "\\'").replace("${", "\\${") + "'"
+    mark = '"' if "'" in name else "'"
+    return mark + name.replace(mark, f"\\{mark}").replace("${", "\\${") + mark
 
 
 class Findings:

@@ -113,7 +113,13 @@ class Dataset:
     empty_features: tuple[str, ...] = ()  # columns that the log leaves out, as no row has a value
 
     def select(self, chosen: Array) -> "Dataset":
-        log = self.log.select(chosen)
+        return self._with(self.log.select(chosen), chosen)
+
+    def keep(self, rows: Array) -> "Dataset":
+        """The rows of a mask, and the trajectories that still have one."""
+        return self._with(self.log.keep(rows), np.unique(self.log.owners[rows]))
+
+    def _with(self, log: Log, chosen: Array) -> "Dataset":
         present = set(log.keys["semester"])
         return Dataset(
             name=self.name,

@@ -7,11 +7,12 @@ import pandas as pd
 
 from halide_cli.data.findings import Findings, counted, listing, quoted
 from halide_cli.data.log import Dataset
+from halide_cli.data.quality import perfect_pretests
 from halide_cli.errors import InputError
 from halide_cli.ingest.cells.columns import GRADES, select_features
 from halide_cli.ingest.cells.features import holds_dates, infer_features, infer_outcomes
 from halide_cli.ingest.cells.numbers import NumberReader
-from halide_cli.ingest.checks.audit import audit
+from halide_cli.ingest.checks.audit import Audit
 from halide_cli.ingest.formats.opening import Source
 from halide_cli.ingest.reshaping.keyed import Keyed
 from halide_cli.ingest.reshaping.pipeline import open_decisions, open_students
@@ -27,6 +28,7 @@ from halide_cli.ingest.tables.grades import (
     read_grade_columns,
     report_unused_rows,
 )
+from halide_cli.ingest.tables.identifiers import without_identifiers
 from halide_cli.ingest.tables.semesters import require_order, semester_dates
 from halide_cli.simulation.catalogue import SOURCES as SIMULATED
 from halide_cli.trajectories import Array
@@ -39,6 +41,7 @@ def assemble(
     name: str,
     *,
     needs_order: bool = True,
+    scored: bool = True,
 ) -> Dataset:
     """A step that fails is recorded and the rest go on where they can, to find every problem."""
     findings = Findings()
@@ -79,9 +82,11 @@ def assemble(
     reader = NumberReader(sheet, settings, findings)
     outcomes = find_outcomes(table, settings, findings)
     taken = {*table.roles.values(), *outcomes.values()}
+    outcomes = without_identifiers(table, outcomes, (), findings)
     features, empty = {}, []
     with findings.gathering():
         positions = select_features(sheet, taken, settings, findings)
+        positions = without_identifiers(table, positions, settings.features or (), findings)
         features = infer_features(positions, reader)
         unused = {column: index for column, index in positions.items() if column not in features}
         empty = [column for column, index in unused.items() if not holds_dates(sheet.column(index))]
@@ -98,18 +103,31 @@ def assemble(
         raise findings.refusal()
 
     final = _final_grades(grades, log.keys, findings)
-    audit(
-        Dataset(name, log, final, semesters),
-        sheet.name,
-        rows,
-        findings,
-        timed=bool(decisions.clocks),
-    )
     groups = None if students is None else _groups(students, log.keys, settings)
     simulated = settings.source in SIMULATED
-    return Dataset(
-        name, log, final, semesters, simulated, tuple(findings.all), groups, tuple(empty)
-    )
+    dataset = Dataset(name, log, final, semesters, simulated, (), groups, tuple(empty))
+    if settings.source == "table":  # what halide builds itself needs no audit
+        dataset = Audit(dataset, rows, decisions, settings, findings, scored).run()
+    _describe(dataset, sheet.name, findings)
+    if findings.questions:
+        raise findings.refusal()
+    return replace(dataset, findings=tuple(findings.all))
+
+
+def _describe(dataset: Dataset, place: str, findings: Findings) -> None:
+    keys = dataset.log.keys
+    if (twice := keys["student"].duplicated()).any():
+        students = keys[twice][["student"]].drop_duplicates()
+        summary = f"{counted(len(students), 'student')} in more than one semester"
+        findings.note(
+            f"{place}: {summary}, with one trajectory for each: {name_students(students)}."
+        )
+    if count := perfect_pretests(dataset.grades):
+        summary = (
+            f"A perfect pretest for {counted(count, 'student')}: their learning gain uses 0.01 "
+            "for 1 - pretest."
+        )
+        findings.note(summary, summary=summary)
 
 
 def _lacks_semesters(table: Keyed | None) -> bool:
@@ -139,14 +157,17 @@ def _graded_only(
             f"must write ids and semesters alike; the log has {name_students(keys)}."
         )
     left_out = ungraded[locate(table, keys)]
+    who = f"{counted(int(ungraded.sum()), 'student')} with no {lacking}"
+    effect = f"so {counted(int(left_out.sum()), 'row')} left out"
     findings.warn(
-        f"{table.sheet.at(left_out)}: {counted(int(ungraded.sum()), 'student')} with no {lacking} "
-        f"in {source}, so {counted(int(left_out.sum()), 'row')} left out: "
+        f"{table.sheet.at(left_out)}: {who} in {source}, {effect}: "
         f"{name_students(keys[ungraded])}.",
         int(left_out.sum()),
+        f"{who}, {effect}.",
     )
     if lost := sorted(set(keys["semester"]) - set(keys["semester"][~ungraded])):
-        findings.warn(f"{source}: nobody has grades in {listing(lost)}, so it is in no fold.")
+        summary = f"Nobody has grades in {listing(lost)}, so it is in no fold."
+        findings.warn(f"{source}: n{summary[1:]}", summary=summary)
     return decisions.keep(~left_out)
 
 
@@ -158,8 +179,10 @@ def _in_semesters(
     present = set(labels.unique())
     known = present if settings.semesters is None else set(labels.cat.categories)
     dates = semester_dates(labels, calendar_of(decisions, settings))
+    trusted = settings.semesters is not None and settings.checks.times == "keep"
+    place, dates = _semester_place(table), {} if trusted else dates
     ordered = require_order(
-        known, settings.semesters, _semester_place(table), dates, findings, needs_order=needs_order
+        known, settings.semesters, place, dates, findings, needs_order=needs_order
     )
     semesters = tuple(semester for semester in ordered if semester in present)
     if not semesters:
@@ -190,10 +213,11 @@ def _final_grades(
     grades: dict[str, GradeColumn], keys: pd.DataFrame, findings: Findings
 ) -> pd.DataFrame:
     if not grades:
-        findings.warn(
+        summary = (
             "No grades were read (see dataset.graded): every student counts as an expert, and "
             "all weights are equal."
         )
+        findings.warn(summary, summary=summary)
         return pd.DataFrame({"quality": np.zeros(len(keys))})
     final = align(grades, keys)
     if "expert" in final:

@@ -87,7 +87,7 @@ def read_log(
         labels = set(rows.table.keys["semester"].unique())
         semesters = order_semesters(labels) or sorted(labels)
         log, _ = build_log(rows, semesters, features, after, None, reader)
-    if findings.errors:
+    if findings.errors or findings.questions:
         raise findings.refusal()
     return log, findings.all
 
@@ -100,7 +100,7 @@ def read_grades(students: Source, config: Mapping[str, Any], log: Log) -> pd.Dat
         if set(log.keys["semester"]) == {ONE_SEMESTER}:
             table = replace(table, keys=table.keys[["student"]])
         grades = align(read_grade_columns([table], settings, findings), log.keys)
-    if findings.errors:
+    if findings.errors or findings.questions:
         raise findings.refusal()
     return grades
 

@@ -26,8 +26,13 @@ __all__ = [
 ]
 
 
-def load_dataset(config: Mapping[str, Any], *, needs_order: bool = True) -> Dataset:
-    """Read and check the data set of a resolved `dataset` node. One error lists every problem."""
+def load_dataset(
+    config: Mapping[str, Any], *, needs_order: bool = True, scored: bool = True
+) -> Dataset:
+    """Read and check the data set of a resolved `dataset` node. One error lists every problem.
+
+    `scored` is whether its actions will be predicted, and not only its learning gain estimated.
+    """
     if config.get("source", "table") != "table":
         return dataset_from_frames(*_built_in(config))
     settings = table_settings(config)
@@ -46,6 +51,7 @@ def load_dataset(config: Mapping[str, Any], *, needs_order: bool = True) -> Data
             settings,
             settings.name or stem,
             needs_order=needs_order,
+            scored=scored,
         )
 
 

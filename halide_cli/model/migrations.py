@@ -60,7 +60,8 @@ def _name_intercepts(model: Tree, arrays: Arrays) -> None:
 def _keep_reading_of_time(model: Tree, arrays: Arrays) -> None:
     """These models learned from each row's own gap, and from ties and repeats as they stood."""
     model["encoder"]["time_of"] = "offer"
-    model["reading"] |= {"time_of": "offer", "checks": {"repeats": "keep"}}
+    answers = dict.fromkeys(["repeats", "times", "marks"], "keep")
+    model["reading"] |= {"time_of": "offer", "checks": answers}
     if model["reading"].get("ties") == "auto":
         model["reading"]["ties"] = "file_order"
 

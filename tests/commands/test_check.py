@@ -85,7 +85,7 @@ def test_clusters_too_small_for_their_dimension(halide):
     assert mentions(halide("check", *FILES), "too small", "about 3 windows", "40 dimensions")
     assert "too small" not in halide("check", *FILES, "method.Q=2", "method.segment_dims=2")
     assert "too small" not in halide("check", *FILES, "method=edm")
-    wide = ("method.omega=60", "method.segment_dims=null")
+    wide = ("method.omega=60", "method.segment_dims=null", "dataset.history.enabled=false")
     assert "2,100 dimensions, over the limit of 2,000" in halide("check", *FILES, *wide, status=2)
 
 

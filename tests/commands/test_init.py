@@ -149,13 +149,13 @@ def test_a_file_for_each_student_with_no_header(init, graded):
     assert len(set(dataset.log.actions)) == 3
 
 
-def test_odd_names_stay_text_and_a_tidy_log_keeps_its_features(init):
+def test_odd_names_stay_text_and_further_columns_are_outcomes(init):
     log = activities(1).rename(columns={"Student": "student", "Seconds": "a: ${b} #c"})
     log["action"] = np.random.default_rng(0).choice(["no", 'say "x"\n- y: 1', "007"], len(log))
     log.assign(semester="S21").drop(columns="Activity").to_csv("my log [1].csv", index=False)
     init("my log [1].csv")
     read = drafted().log
-    assert list(read.features) == ["a: ${b} #c"]
+    assert (list(read.features), list(read.outcomes)) == ([], ["a: ${b} #c"])
     assert sorted(read.actions) == sorted(log["action"])
 
 

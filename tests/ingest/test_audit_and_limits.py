@@ -1,4 +1,4 @@
-"""Warnings about misleading input, and refusals of oversized input."""
+"""Questions and warnings about a small course, and refusals of oversized input."""
 
 import zipfile
 
@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 from halide_cli.data import limits
-from halide_cli.ingest.checks.give_aways import give_aways
 from tests.ingest.course import (
     course,
     finding,
@@ -37,38 +36,27 @@ NOISE = np.random.default_rng(1).normal(size=len(LOG))
     ids=["code", "noisy code", "category", "one-hot", "empty cells", "nearly"],
 )
 def test_a_feature_that_copies_the_action(copy):
-    warning = finding(from_frames(LOG.assign(leak=copy), GRADES), "gives away")
-    assert (warning.level, "column 'leak'" in warning.message) == ("warning", True)
+    assert "dataset.history.outcomes=[leak]" in refusal(from_frames, LOG.assign(leak=copy), GRADES)
 
 
-def test_useful_features_and_runs_of_one_action_give_nothing_away():
-    log = LOG.assign(useful=CODES + NOISE, id="r" + LOG.index.astype(str))
-    assert not give_aways(from_frames(log, GRADES).log)
-    runs = LOG.assign(action=LOG["action"].sort_values().to_numpy(), constant=1)
-    assert not give_aways(from_frames(runs, GRADES).log)
-
-
-@pytest.mark.parametrize(("name", "students"), [("oulad-ddd", 2959), ("hanabi", 2040)])
-def test_the_public_data_sets_raise_no_warning(shared_data, name, students):
+@pytest.mark.parametrize(
+    ("name", "students"), [("oulad-ddd", 2959), ("hanabi", 2040), ("pisa-climate", 1001)]
+)
+def test_the_public_data_sets_get_no_question_or_warning(shared_data, name, students):
     dataset = from_files(shared_data / name / "decisions.csv", shared_data / name / "students.csv")
     assert (dataset.name, len(dataset.grades)) == (name, students)
     assert {found.level for found in dataset.findings} == {"note"}
 
 
-@pytest.mark.parametrize("dropped", [[], ["time"]])
-def test_repeated_rows(tmp_path, dropped):
-    log = pd.concat([LOG, LOG[4:6]]).drop(columns=dropped)
-    dataset = from_text(tmp_path, log.to_csv(index=False))
-    assert "rows 182, 183:" in finding(dataset, "2 repeated rows").message
-    assert dataset.log.n_rows == len(log)
+def test_repeated_rows_are_named(tmp_path):
+    dataset = from_text(tmp_path, pd.concat([LOG, LOG[4:6]]).to_csv(index=False))
+    assert "rows 182, 183:" in finding(dataset, "2 rows left out").message
+    assert dataset.log.n_rows == len(LOG)
 
 
-def test_a_grade_or_an_id_under_another_name():
-    per_student = GRADES.assign(final=GRADES["posttest"] / 10, number=GRADES.index + 1000)
-    dataset = from_frames(LOG.merge(per_student.rename(columns={"pretest": "prior"})), GRADES)
-    assert "final grade" in finding(dataset, "column 'final'").message
-    assert "an id" in finding(dataset, "column 'number'").message
-    assert not any("'prior'" in found.message for found in dataset.findings)
+def test_a_grade_under_another_name():
+    per_student = GRADES.assign(final=GRADES["posttest"] / 10).rename(columns={"pretest": "prior"})
+    assert '"dataset.exclude=[final]"' in refusal(from_frames, LOG.merge(per_student), GRADES)
 
 
 def test_amounts_with_units_are_flagged():

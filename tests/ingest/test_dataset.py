@@ -146,12 +146,9 @@ def test_a_perfect_pretest():
 
 def test_scores_on_another_scale():
     shares = GRADES.assign(pretest=GRADES["pretest"] / 100, posttest=GRADES["posttest"] / 100)
-    assert finding(from_frames(LOG, shares), "dataset.max_score=1.").level == "warning"
+    assert "dataset.max_score=1\n" in refusal(from_frames, LOG, shares)
     np.testing.assert_allclose(from_frames(LOG, shares, max_score=1).grades, shares.iloc[:, 2:])
-    assert (
-        "dataset.max_pretest"
-        in finding(from_frames(LOG, shares.assign(posttest=70)), "above 1").message
-    )
+    assert "dataset.max_pretest=1\n" in refusal(from_frames, LOG, shares.assign(posttest=70))
     assert "above full marks" in refusal(from_frames, LOG, changed(GRADES, 0, "posttest", 100.5))
     assert "below 0" in refusal(from_frames, LOG, changed(GRADES, 0, "posttest", -1))
 
@@ -196,9 +193,10 @@ def test_actions_that_differ_in_case_are_merged_aloud():
     assert finding(dataset, "'solve' and 'Solve'").level == "warning"
 
 
-def test_an_action_with_a_stray_full_stop_is_flagged(tmp_path):
+def test_an_action_with_a_stray_full_stop_is_the_same_action(tmp_path):
     dataset = from_text(tmp_path, csv(changed(LOG, 2, "action", "solve.")))
-    assert mentions(finding(dataset, "another action").message, "row 4:", "'solve.'", "'solve'")
+    assert mentions(finding(dataset, "count as one").message, "'solve.'", "'solve'")
+    assert set(dataset.log.actions) == set(LOG["action"])
 
 
 def test_a_score_column_with_nothing_in_it():
@@ -234,12 +232,11 @@ def test_a_tied_row_does_not_come_before_the_action_that_it_records(step):
     actions = np.random.default_rng(0).integers(2, size=400)
     log = pd.DataFrame({"student": np.arange(400) // 20, "semester": 1, "action": actions})
     log = log.assign(time=log.index // 4, previous=np.roll(actions, 1))[::step]
-    dataset = from_frames(log, None, graded=False)
+    assert from_frames(log, None, graded=False, features="*").log.tied.sum() == 300
+    dataset = from_frames(log, None, graded=False, ties="file_order")
     read = dataset.log.select(np.argsort(dataset.log.keys["student"].astype(int)))
     assert read.actions.astype(int).tolist() == actions.tolist()
     assert finding(dataset, "keep the file's order").level == "note"
-    shuffled = from_frames(log.sample(frac=1, random_state=0), None, graded=False)
-    assert "inflate the scores" in finding(shuffled, "share a time").message
 
 
 def test_the_order_of_ties_can_be_given():

@@ -33,6 +33,7 @@ def test_moodle(tmp_path):
 "19/09/24, 03:00",-,Course: Maths,System,Course updated,cli
 """,
         students=str(grades),
+        ties="file_order",
     )
     expected = ["Course viewed", "Quiz attempt started", "Quiz attempt submitted"]
     assert dataset.log.actions.tolist() == expected
@@ -68,6 +69,8 @@ s,2,2020-01-31 10:02:00,correct,0,0
 )
 def test_datashop(tmp_path, text, features, outcomes):
     log = read(tmp_path, "datashop", text.replace(",", "\t")).log
+    assert (list(log.features), sorted(log.outcomes)) == ([], sorted(features + outcomes))
+    log = read(tmp_path, "datashop", text.replace(",", "\t"), features=features).log
     assert log.actions.tolist() == ["attempt", "hint", "attempt"]
     assert (list(log.features), list(log.outcomes)) == (features, outcomes)
 
@@ -84,7 +87,7 @@ def test_assistments(tmp_path):
 """,
     ).log
     assert log.actions.tolist() == ["hint", "scaffold", "attempt"]
-    assert (list(log.features), list(log.outcomes)) == (["original"], ["correct", "hint_count"])
+    assert (list(log.features), list(log.outcomes)) == ([], ["correct", "hint_count", "original"])
 
 
 def test_progsnap2(tmp_path):

@@ -82,7 +82,7 @@ def test_a_model_reads_the_next_raw_export_by_its_recipe(tmp_path):
     assert table["action"].tolist() == ["a", "watch", "z", "a"]
 
 
-def test_a_semester_that_differs_in_its_events_or_its_scale_is_warned_of():
+def test_a_semester_that_differs_in_its_events_or_its_scale_is_named():
     log, grades = course(students=list("abcdefghij"))
     later = log["semester"] == "F21"
     actions = {name: name for name in log["action"].unique()}
@@ -96,7 +96,7 @@ def test_a_semester_that_differs_in_its_events_or_its_scale_is_warned_of():
     foreign = log.assign(action=log["action"].mask(later, "Versuch"))
     assert finding(from_frames(foreign, grades, actions=actions), "leave no row").level == "warning"
     grades.loc[grades["semester"] == "F21", "posttest"] //= 5
-    assert "F21" in finding(from_frames(log, grades), "full marks differ").message
+    assert "dataset.max_scores=['F21:20']" in refusal(from_frames, log, grades)
 
 
 def test_days_and_times_of_day_under_a_recipe():

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from halide_cli.data.findings import Findings
-from halide_cli.errors import InputError
 from halide_cli.ingest.tables.semesters import require_order, semester_dates
 
 
@@ -45,11 +44,11 @@ def test_times_that_are_no_dates_leave_the_labels_in_charge():
     [{"pilot": "2022-09-01", "main": "2022-09-10"}, {**ACADEMIC, "2023 Summer": "2023-02-10"}],
 )
 def test_dates_that_overlap_settle_nothing(starts):
-    with pytest.raises(InputError, match=r"dataset\.semesters"):
-        order(starts)
+    question = order(starts)[1][0]
+    assert (question.level, "dataset.semesters=[" in question.message) == ("question", True)
 
 
-def test_a_given_order_is_followed_with_a_warning():
-    ordered, [warning] = order(ACADEMIC, ["2023 Spring", "2023 Fall"])
-    assert (ordered, warning.level) == (("2023 Spring", "2023 Fall"), "warning")
-    assert "trains on the future" in warning.message
+def test_a_given_order_that_the_dates_contradict_is_asked_of():
+    [question] = order(ACADEMIC, ["2023 Spring", "2023 Fall"])[1]
+    assert question.level == "question"
+    assert "dataset.semesters=['2023 Fall','2023 Spring']" in question.message

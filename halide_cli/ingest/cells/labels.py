@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -24,11 +25,11 @@ def read_labels(column: Column, label: Callable[[str], str | None]) -> pd.Catego
 
 
 def lookalikes(labels: pd.Categorical) -> list[list[str]]:
-    """The groups of labels that differ only in case or spaces, commonest first."""
+    """The groups of labels that differ only in case, spaces or a final stop, commonest first."""
     groups = defaultdict(list)
     for label, count in labels.value_counts().sort_values(ascending=False, kind="stable").items():
         if count:
-            groups[spelling(label)].append(label)
+            groups[spelling(normalize("NFKC", label)).rstrip(".,;:") or label].append(label)
     return [group for group in groups.values() if len(group) > 1]
 
 
@@ -41,8 +42,8 @@ def merge_lookalikes(labels: pd.Categorical, column: Column, findings: Findings)
     if not groups:
         return labels
     findings.warn(
-        f"{column.place}: {describe_lookalikes(groups)} differ only in case or spaces, and count "
-        "as one. Rename one if they are not."
+        f"{column.place}: {describe_lookalikes(groups)} differ only in case, spaces or a final "
+        "stop, and count as one. Rename one if they are not."
     )
     usual = {label: group[0] for group in groups for label in group}
     codes, categories = pd.factorize(

@@ -1,1 +1,1 @@
-"""Step 5: warnings about input that reads well but would mislead."""
+"""Step 5: tests of input that reads well but would make a score untrue, and their questions."""

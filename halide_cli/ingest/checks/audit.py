@@ -1,103 +1,225 @@
-"""Warnings about input that reads well but would mislead."""
+"""Puts each test to a data set, and asks of what it finds or does as the user has answered."""
 
-import re
-import unicodedata
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from halide_cli.data.cells import spelling
-from halide_cli.data.findings import Findings, counted, quoted
-from halide_cli.data.log import Dataset, Log
-from halide_cli.data.quality import perfect_pretests, returns
-from halide_cli.ingest.checks.copies import warn_of_copies
-from halide_cli.ingest.checks.give_aways import numbers, warn_of_give_aways
+from halide_cli.data.findings import Findings, counted, listing, quoted, setting
+from halide_cli.data.log import Dataset
+from halide_cli.ingest.checks.copies import CopyTest, copied_rows
+from halide_cli.ingest.checks.leaks import LeakTest, tracking_grades
+from halide_cli.ingest.checks.order import echoes, file_contradicts_times, never_returns
+from halide_cli.ingest.checks.outliers import other_unit, shared_ids
+from halide_cli.ingest.checks.past import Past, sample
 from halide_cli.ingest.formats.sheet import row_list
+from halide_cli.ingest.settings import TableSettings
+from halide_cli.ingest.tables.decisions import Decisions
 from halide_cli.ingest.tables.grades import name_students
 from halide_cli.trajectories import Array
 
-_ENOUGH_STUDENTS = 20
-_TO_COMPARE = 6  # students, below which one may well have most of the rows
-_LARGE_SHARE, _TIMES_USUAL = 0.1, 4  # of the rows, and of a busy student's
-_ALONE = 0.3  # a share of the rows that needs no further sign
-_NOBODY = re.compile(r"anon(ymous)?(user)?|guest(user)?|unknown(user)?|none|deleted(user)?|-1")
+_MATTERS = 0.05  # the share of the students from which copies can move a score
+_LISTED = 20  # columns, past which an answer names them by a pattern
 
 
-def audit(dataset: Dataset, place: str, rows: Array, findings: Findings, *, timed: bool) -> None:
-    """`rows` number the log's rows as the file does; `timed` is whether a column sorts them."""
-    log = dataset.log
-    copies = warn_of_copies(log, place, findings)
-    warn_of_give_aways(log, place, copies, findings)
-    _mistyped_actions(log, place, rows, findings)
-    _shared_ids(log, place, findings)
-    _student_constants(dataset, place, findings)
-    twice = log.keys["student"].duplicated()
-    if twice.any():
-        students = log.keys[twice][["student"]].drop_duplicates()
-        findings.note(
-            f"{place}: {counted(len(students), 'student')} in more than one semester, with one "
-            f"trajectory for each: {name_students(students)}."
+@dataclass(eq=False)
+class Audit:
+    dataset: Dataset
+    rows: Array  # [row] the log's rows, numbered as the file does
+    decisions: Decisions
+    settings: TableSettings
+    findings: Findings
+    scored: bool  # see LeakTest
+
+    def run(self) -> Dataset:
+        """Rows that are in doubt are set aside as the tests go, so that one fault asks once."""
+        self._shared_ids()
+        self._times()
+        self._sort()
+        self._echoes()
+        self._copies()
+        self._units()
+        self._leaks()
+        return self.dataset
+
+    @property
+    def _place(self) -> str:
+        return self.decisions.table.sheet.name
+
+    def _at(self, chosen: Array) -> str:
+        files = self.decisions.table.sheet.files
+        return f"{self._place}, {row_list(np.sort(self.rows[chosen]), files)}"
+
+    def _ask(self, check: str, question: str, drop: str, keep: str) -> bool:
+        """Whether it had to be asked. The user has otherwise said to drop what was found."""
+        if asks := getattr(self.settings.checks, check) == "ask":
+            answers = {drop: f"dataset.checks.{check}=drop", keep: f"dataset.checks.{check}=keep"}
+            self.findings.ask(question, answers)
+        return asks
+
+    def _leave_out(self, chosen: Array, why: str) -> None:
+        summary = f"{counted(int(chosen.sum()), 'row')} left out, {why}."
+        self.findings.note(f"{self._at(chosen)}: {summary}", int(chosen.sum()), summary)
+        self.dataset, self.rows = self.dataset.keep(~chosen), self.rows[~chosen]
+
+    def _without_columns(self, names: list[str], why: str) -> None:
+        log = self.dataset.log
+        features, outcomes = (
+            frame.drop(columns=names, errors="ignore") for frame in (log.features, log.outcomes)
         )
-    if count := perfect_pretests(dataset.grades):
-        findings.note(
-            f"A perfect pretest for {counted(count, 'student')}: their learning gain uses 0.01 "
-            "for 1 - pretest."
+        self.dataset = replace(self.dataset, log=replace(log, features=features, outcomes=outcomes))
+        summary = f"Column {listing(map(quoted, names))} is left out, {why}."
+        self.findings.note(summary, summary=summary)
+
+    def _shared_ids(self) -> None:
+        log = self.dataset.log
+        if self.settings.checks.shared_ids == "keep" or not (ids := shared_ids(log)):
+            return
+        chosen = log.keys["student"].isin(ids).to_numpy()[log.owners]
+        self._ask(
+            "shared_ids",
+            f"{self._place}: the id {listing(map(quoted, ids))} holds {chosen.mean():.0%} of the "
+            f"rows, where a typical student has {np.median(log.lengths):,.0f}. Is it one student?",
+            drop="No, it stands for many people or for none. Leave it out",
+            keep="Yes",
         )
+        self._leave_out(chosen, "as their id stands for no one student")
 
-
-def _mistyped_actions(log: Log, place: str, rows: Array, findings: Findings) -> None:
-    """Actions that are a commoner one but for a full stop or the width of their letters."""
-    usual: dict[str, str] = {}
-    for action in pd.Series(log.actions).value_counts().index:
-        bare = spelling(unicodedata.normalize("NFKC", action)).rstrip(".,;:")
-        if usual.setdefault(bare, action) != action:
-            findings.warn(
-                f"{place}, {row_list(np.sort(rows[log.actions == action]))}: {quoted(action)} "
-                f"counts as another action than {quoted(usual[bare])}. Spell them alike if they "
-                "are one."
+    def _times(self) -> None:
+        table, times = self.decisions.table, self.decisions.clocks.get("time")
+        if self.settings.checks.times == "keep" or times is None or times.dtype.kind == "M":
+            return
+        if "time" in table.roles and file_contradicts_times(self.dataset.log, self.rows):
+            column = table.column("time")
+            outcomes = setting("dataset.history.outcomes", [*self.settings.outcomes, column.name])
+            self.findings.ask(
+                f"{column.place}: the file does not list a student's rows by this time, and the "
+                "two orders tell different stories. Does it hold when each action was taken?",
+                {
+                    "No, it holds durations, and the file is in the true order": (
+                        f"dataset.columns.time=null {outcomes}"
+                    ),
+                    "Yes": "dataset.checks.times=keep",
+                },
             )
 
+    def _sort(self) -> None:
+        """Real times order rows whatever the file did. A count or a number may follow a sort."""
+        log, clocks = self.dataset.log, self.decisions.clocks
+        counts = len(np.unique(log.gaps[log.steps > 0])) <= 1
+        opens = (log.steps == 0) | (not counts and log.gaps > 0)
+        if self.settings.checks.order == "keep" or not (counts or "order" in clocks):
+            return
+        chosen = sample(log) & (log.leads == np.arange(log.n_rows))
+        if not never_returns(log.actions[chosen], opens[chosen]):
+            return
+        what = "each student's rows" if counts else "the rows that share a time"
+        asked = self._ask(
+            "order",
+            f"{self._place}: {what} seem sorted by action, as no action comes back once it is "
+            "left. Is that their true order? If a column holds it, name that in "
+            f"dataset.columns.{'time' if counts else 'order'}.",
+            drop="No. Predict none of them from another",
+            keep="Yes",
+        )
+        if not asked:
+            summary = "Rows that were sorted by action count as simultaneous."
+            self.findings.note(f"{self._place}: {summary}", summary=summary)
+        tied = ~opens if log.tied is None else ~opens | log.tied
+        self.dataset = replace(self.dataset, log=replace(log, tied=tied))
 
-def _shared_ids(log: Log, place: str, findings: Findings) -> None:
-    """Ids with far more rows than anyone else; or than most, if they are a word for nobody."""
-    lengths = pd.Series(log.lengths).groupby(log.keys["student"].to_numpy())
-    sizes, longest = lengths.sum(), lengths.max()
-    usual, busy = np.quantile(log.lengths, [0.5, 0.75], method="lower")
-    for student, size in sizes[longest >= 2 * usual].items():
-        large = size >= _LARGE_SHARE * log.n_rows and longest[student] >= _TIMES_USUAL * busy
-        # Activity is skewed, so the busiest student is far above most, but not above all.
-        large &= size >= _ALONE * log.n_rows or size >= _TIMES_USUAL * sizes.nlargest(3).iloc[-1]
-        if (large and len(sizes) >= _TO_COMPARE) or _NOBODY.fullmatch(spelling(str(student))):
-            findings.warn(
-                f"{place}: one id, {quoted(student)}, holds {size / log.n_rows:.0%} of the rows "
-                f"({size:,}, where a typical student has {usual:,.0f}). If it stands for several "
-                "people, or for none, their decisions are mixed up: leave it out with dataset.keep."
-            )
+    def _echoes(self) -> None:
+        if self.settings.checks.repeats == "keep" or not (found := echoes(self.dataset.log)):
+            return
+        chosen, why = found
+        self._ask(
+            "repeats",
+            f"{self._at(chosen)}: rows that {why} nearly always repeat the action before them, as "
+            f"other rows do not. Are these {chosen.sum():,} rows decisions of their own?",
+            drop="No, they write one again, as a double click does. Count each once",
+            keep="Yes",
+        )
+        self._leave_out(chosen, "as they write the decision before them again")
 
-
-def _student_constants(dataset: Dataset, place: str, findings: Findings) -> None:
-    """Features that are the student's id or final grade under another name."""
-    log, grades = dataset.log, dataset.grades
-    if len(log.lengths) < _ENOUGH_STUDENTS or log.lengths.max() == 1:
-        return
-    outcomes = [returns(grades)]
-    if "posttest" in grades:
-        outcomes += [grades["posttest"], grades["posttest"] - grades["pretest"]]
-    for name, column in log.features.items():
-        numeric, values = column.dtype != "category", numbers(column)
-        first = values[log.starts]
-        if not (first == values[log.starts + log.lengths - 1]).all() or first.min() == first.max():
-            continue
-        if not (values == first[log.owners]).all():
-            continue
-        exclude = "If so, list it in dataset.exclude."
-        if numeric and any(
-            np.ptp(outcome) > 0 and abs(np.corrcoef(first, outcome)[0, 1]) > 0.99
-            for outcome in map(np.asarray, outcomes)
+    def _copies(self) -> None:
+        log, answer = self.dataset.log, self.settings.checks.copies
+        if answer == "keep" or len(log.lengths) < 2:
+            return
+        test = CopyTest.of(log)
+        twins = test.twins(sampled=True)
+        share = (twins >= 0).sum() / (twins > -2).sum()
+        if share < _MATTERS:
+            return
+        first = int(np.argmax(twins >= 0))
+        pair = name_students(log.keys.iloc[sorted([first, twins[first]])]).replace("), ", ") and ")
+        if not self._ask(
+            "copies",
+            f"{self._place}: {share:.0%} of the trajectories take the same actions as another, "
+            f"beyond chance, such as {pair}. Are they copies?",
+            drop="Yes, as after a bad join, or where old rows are listed again. Keep the first",
+            keep="No, they really did the same",
         ):
-            findings.warn(
-                f"{place}, column {quoted(name)}: this looks like the student's final grade, "
-                f"which is not known at the time of a choice. {exclude}"
+            twins = test.twins(sampled=False)
+        self._leave_out(copied_rows(log, twins), "as they copy an earlier trajectory")
+
+    def _units(self) -> None:
+        log = self.dataset.log
+        if self.settings.checks.units == "keep" or len(self.dataset.semesters) < 2:
+            return
+        small = log.keep(sample(log))
+        columns = pd.concat([small.features, small.outcomes], axis=1).select_dtypes("number")
+        found = {
+            str(name): how
+            for name, column in columns.items()
+            if (how := other_unit(small, column.to_numpy()))
+        }
+        if found:
+            self._ask(
+                "units",
+                f"{self._place}: {listing(f'column {quoted(n)} {h}' for n, h in found.items())}. "
+                "Has its unit changed? If you can, convert it in the file.",
+                drop="Yes. Leave the column out",
+                keep="No",
             )
-        elif not (first % 1).any() and len(set(first)) >= log.keys["student"].nunique():
-            findings.warn(f"{place}, column {quoted(name)}: this looks like an id. {exclude}")
+            self._without_columns(list(found), "as its unit changes")
+
+    def _leaks(self) -> None:
+        dataset, log, settings = self.dataset, self.dataset.log, self.settings
+        unvouched = log.features if settings.features is None else log.features[[]]
+        outcomes = log.outcomes[[]] if settings.checks.outcomes == "keep" else log.outcomes
+        if unvouched.columns.empty and outcomes.columns.empty:
+            return
+        test = LeakTest(log, Past.of(log, sample(log)), self.scored)
+        graded = tracking_grades(dataset, unvouched)
+        self._ask_of_features(test.of_features([n for n in unvouched if n not in graded]), graded)
+        if outcomes.columns.empty:
+            return
+        if found := test.of_outcomes() | tracking_grades(dataset, outcomes):
+            self._ask(
+                "outcomes",
+                f"{self._place}: was each of these outcomes known before the student's next "
+                f"choice?{_reasons(found)}",
+                drop="No. Leave it out",
+                keep="Yes",
+            )
+            self._without_columns(list(found), "as it was not known by the next choice")
+
+    def _ask_of_features(self, late: dict[str, str], graded: dict[str, str]) -> None:
+        if not (late or graded):
+            return
+        settings, names = self.settings, list(self.dataset.log.features)
+        lines = [setting("dataset.history.outcomes", [*settings.outcomes, *late])] * bool(late)
+        lines += [setting("dataset.exclude", [*settings.exclude, *graded])] * bool(graded)
+        before = setting("dataset.features", names if len(names) <= _LISTED else ["*"])
+        self.findings.ask(
+            f"{self._place}: was each of these columns known before its row's choice was made?"
+            + _reasons(late | graded),
+            {"No, only afterwards": " ".join(lines), "Yes": before},
+        )
+
+
+def _reasons(found: dict[str, str]) -> str:
+    lines = [f"\n  column {quoted(name)}: {why}" for name, why in found.items()]
+    return "".join(lines[:_LISTED]) + f"\n  and {len(lines) - _LISTED} more" * (
+        len(lines) > _LISTED
+    )

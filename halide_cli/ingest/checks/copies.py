@@ -1,111 +1,153 @@
-"""Students whose trajectories are copies of one another, as a bad join leaves them."""
+"""Trajectories that copy another, as a bad join or a cumulative export leaves them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from halide_cli.data.findings import Findings
+from halide_cli.data.coding import numbers
 from halide_cli.data.log import Log
-from halide_cli.ingest.checks.give_aways import numbers
-from halide_cli.ingest.tables.grades import name_students
 from halide_cli.ingest.tables.ties import row_hashes
-from halide_cli.trajectories import Array, Sequences
+from halide_cli.trajectories import Array
 
-_COLUMNS, _PROBE = 10, 5_000  # how many features are compared, and the rows that choose them
-# The chance of having a double, below which a student who has one counts as evidence.
-_UNLIKELY, _UNLIKELY_WITH_FEATURES = 0.15, 0.4
-_IMPOSSIBLE = 1e-6  # the same, summed over all students, below which one pair is enough
-_MARGIN = 10  # students
-
-
-def warn_of_copies(log: Log, place: str, findings: Findings) -> Array:
-    """Also returns which trajectories repeat an earlier one."""
-    originals = copied_from(log)
-    repeated = np.asarray(originals != np.arange(len(originals)))
-    copies = np.flatnonzero(repeated)
-    if not len(copies):
-        return repeated
-    n_distinct = len(np.unique(originals[copies]))
-    example = log.keys[originals == originals[copies[0]]]
-    findings.warn(
-        f"{place}: {len(copies):,} of {len(originals):,} trajectories are copies of "
-        f"another student's: {len(copies) + n_distinct:,} students have only {n_distinct:,} "
-        f"distinct between them, which chance cannot explain. These are alike: "
-        f"{name_students(example)}. A model can learn them by heart, so scores will be too good. "
-        "Check the join that made the log."
-    )
-    return repeated
+_STEPS = 40  # of each trajectory, which are compared
+_OPENING = 3  # steps whose features mark the likely copies of a trajectory
+_COLUMNS = 10  # features that do so
+_SLIPS = 0.05  # the share of its steps in which a copy may differ
+_LEVEL = 0.05  # the false discovery rate
+_PAIRS = 4_000_000  # that are compared at a time
 
 
-def copied_from(log: Log) -> Array:
-    """The first trajectory that each one is a copy of; itself if none. [trajectory]
+@dataclass(frozen=True, eq=False)
+class CopyTest:
+    """How much likelier are a trajectory's actions as another's copy than as its own?
 
-    Long trajectories are copies if their actions agree. Short ones agree by chance, so they are
-    compared only with the few that open with the same features, and in those features too.
+    Over a set of peers, the mean of that likelihood ratio is an e-value: under chance it
+    averages 1. Peers are everyone, or those who open with the same features, or the same student.
     """
-    everyone = np.arange(len(log.lengths))
-    actions = pd.factorize(log.actions)[0]
-    signatures = _signatures(log, pd.util.hash_array(actions))
-    doubled = pd.Series(signatures).duplicated(keep=False).to_numpy()
-    if not doubled.any():
-        return everyone
-    chance = _chance_of(log, actions)
-    rows, copied = log.rows_of(doubled), np.zeros(len(everyone), bool)
-    if columns := _changing_features(log, rows):
-        whole = signatures.copy()
-        whole[doubled] += _signatures(Sequences(log.lengths[doubled]), row_hashes(columns, rows))
-        openings = row_hashes(columns, log.starts) + log.lengths.astype(np.uint64)
-        copied = _beyond_chance(whole, openings, chance, _UNLIKELY_WITH_FEATURES)
-        signatures = whole if copied.any() else signatures
-    if not copied.any():
-        copied = _beyond_chance(signatures, log.lengths, chance, _UNLIKELY)
-    first = pd.Series(everyone).groupby(signatures).transform("min").to_numpy()
-    return np.where(copied, first, everyone)
+
+    actions: Array  # [trajectory, step] -1 past the end
+    chances: Array  # [trajectory, step]
+    peer_sets: list[Array]  # [trajectory] each, a label that peers share
+
+    @classmethod
+    def of(cls, log: Log) -> "CopyTest":
+        rows = np.flatnonzero(log.steps < _STEPS)
+        owners, steps = log.owners[rows], log.steps[rows]
+        actions, content = pd.factorize(log.actions[rows])[0], _changing_content(log, rows)
+        opening = pd.util.hash_array(content + steps.astype(np.uint64)) * (steps < _OPENING)
+        openings = pd.factorize(np.add.reduceat(opening, np.flatnonzero(steps == 0)))[0]
+        table = np.full((len(log.lengths), steps.max() + 1), -1, np.int16)
+        chances = np.ones(table.shape, np.float32)
+        table[owners, steps] = actions
+        chances[owners, steps] = _kindest_chances(owners, steps, actions, content, openings)
+        return cls(table, chances, [0 * openings, openings, pd.factorize(log.units)[0]])
+
+    def twins(self, *, sampled: bool) -> Array:
+        """The trajectory that each is a copy of; -1 if none, and -2 if not sampled."""
+        count = len(self.actions)
+        batch = max(20, _PAIRS // count // 10)
+        tested = np.random.default_rng(0).permutation(count)[: batch if sampled else count]
+        evidence, twins = np.full(count, -np.inf), np.full(count, -2)
+        for start in range(0, len(tested), batch):
+            own = tested[start : start + batch]
+            evidence[own], twins[own] = self._best_match(own)
+        # Wang and Ramdas' e-BH procedure: the k-th largest e-value must reach n / (level k).
+        in_turn = tested[np.argsort(-evidence[tested], kind="stable")]
+        reached = evidence[in_turn] >= np.log(len(tested) / _LEVEL / np.arange(1, len(tested) + 1))
+        twins[in_turn[np.flatnonzero(reached).max(initial=-1) + 1 :]] = -1
+        return twins
+
+    def _best_match(self, own: Array) -> tuple[Array, Array]:
+        """The log e-value and the likeliest twin of each of these trajectories."""
+        ratios = np.zeros((len(own), len(self.actions)), np.float32)  # [own, other], in logs
+        alike = np.log(1 + (1 - _SLIPS) / _SLIPS / self.chances[own])
+        for step, actions in enumerate(self.actions.T):
+            going = actions[own] >= 0
+            ratios += (actions[own, None] == actions) * (alike[:, step] * going)[:, None]
+        lengths = (self.actions >= 0).sum(axis=1, dtype=np.int16)
+        ratios += np.float32(np.log(_SLIPS)) * np.minimum(lengths[own, None], lengths)
+        ratios[np.arange(len(own)), own] = -np.inf
+        evidence, twins = [], []
+        for labels in self.peer_sets:
+            among = np.where(labels[own, None] == labels, ratios, -np.inf)
+            best = among.max(axis=1)
+            mean = np.exp(among - np.maximum(best, -1e9)[:, None]).sum(axis=1) + 1e-30
+            evidence.append(
+                best + np.log(mean / np.maximum(np.bincount(labels)[labels[own]] - 1, 1))
+            )
+            twins.append(among.argmax(axis=1))
+        chosen = np.argmax(evidence, axis=0), np.arange(len(own))
+        return np.array(evidence)[chosen], np.array(twins)[chosen]
 
 
-def _signatures(sequences: Sequences, hashes: Array) -> Array:
-    placed = pd.util.hash_array(hashes + sequences.steps.astype(np.uint64))
-    return np.add.reduceat(placed, sequences.starts)
+def copied_rows(log: Log, twins: Array) -> Array:
+    """A mask [row] of the steps that an earlier copy of their trajectory has too."""
+    family = np.arange(len(twins))
+    linked = np.flatnonzero(twins >= 0)
+    while (family[linked] != family[twins[linked]]).any():
+        first = np.minimum(family[linked], family[twins[linked]])
+        np.minimum.at(family, linked, first)
+        np.minimum.at(family, twins[linked], first)
+    longest = pd.Series(log.lengths).groupby(family).cummax().groupby(family).shift(fill_value=0)
+    return np.asarray(log.steps < longest.to_numpy()[log.owners])
 
 
-def _changing_features(log: Log, suspects: Array) -> dict[str, Array]:
-    """Features of a decision. One about the student may well differ between copies."""
-    rows = np.flatnonzero(log.steps[:_PROBE] > 0)
-    changing = {}
-    for name, column in log.features.items():
-        values = numbers(column)
-        if (np.nan_to_num(values[rows]) != np.nan_to_num(values[rows - 1])).any():
-            # A row's id differs too: it has no value twice.
-            if len(pd.unique(values[suspects])) < len(suspects):
-                changing[str(name)] = values
-            if len(changing) == _COLUMNS:
-                break
-    return changing
+def _changing_content(log: Log, rows: Array) -> Array:
+    """A hash [row] of the columns about a decision. One about the student may differ in a copy."""
+
+    def changing() -> Iterator[tuple[str, Array]]:
+        later = rows[log.steps[rows] > 0][:2_000]
+        for name, column in (*log.features.items(), *log.outcomes.items()):
+            values = numbers(column)
+            # A row's id differs in a copy too: it has no value twice.
+            if not np.array_equal(values[later], values[later - 1], True) and not column.is_unique:
+                yield str(name), values
+
+    return row_hashes(
+        dict(pair for pair, _ in zip(changing(), range(_COLUMNS), strict=False)), rows
+    )
 
 
-def _beyond_chance(signatures: Array, peer_groups: Array, chance: Array, limit: float) -> Array:
-    """Who shares a signature with a peer, where so many would not by `chance`. [trajectory]"""
-    doubled = pd.Series(signatures).duplicated(keep=False).to_numpy()
-    groups = pd.factorize(peer_groups)[0]
-    of_a_double = (np.bincount(groups)[groups] - 1) * chance
-    unlikely = of_a_double < limit
-    expected = of_a_double[unlikely].sum()
-    if (doubled & unlikely).sum() >= max(expected / limit + _MARGIN, 0.05 * unlikely.sum()):
-        return np.asarray(doubled if doubled[unlikely].mean() > 0.9 else doubled & unlikely)
-    return np.asarray(doubled & (of_a_double * len(chance) < _IMPOSSIBLE))
+def _kindest_chances(
+    owners: Array, steps: Array, actions: Array, content: Array, openings: Array
+) -> Array:
+    """The chance of each action [row], on the account that is kindest to its trajectory.
 
-
-def _chance_of(log: Log, actions: Array) -> Array:
-    """How likely a student is to take just these actions, on the kindest account. [trajectory]
-
-    The accounts: a course that sets each step, a habit of following one action with another, and
-    a taste of the student's own (a Polya urn).
+    The accounts: a course that sets each step, a habit that all share, a rule of the features, and
+    a taste or a habit of the student's own.
     """
     n_actions = actions.max() + 1
-    previous = np.where(log.steps > 0, np.roll(actions, 1), n_actions)
-    accounts = []
-    for context in (log.steps, previous):
-        cases = pd.factorize(context * n_actions + actions)[0]
-        accounts.append(np.bincount(cases)[cases] / np.bincount(context)[context])
-    earlier = pd.Series(actions).groupby(log.owners * n_actions + actions).cumcount().to_numpy()
-    accounts.append((earlier + 2 * np.bincount(actions)[actions] / log.n_rows) / (log.steps + 2))
-    return np.asarray(np.exp(np.add.reduceat(np.log(accounts), log.starts, axis=1).max(axis=0)))
+    last = np.where(steps > 0, np.roll(actions, 1) + 1, 0)
+    before = np.where(steps > 1, np.roll(last, 1), 0)
+    usual = np.bincount(actions)[actions] / len(actions)
+
+    def count(*keys: Array, earlier: bool = False) -> Array:
+        codes = np.zeros(len(actions), int)
+        for key in keys:
+            codes = pd.factorize(codes * len(actions) * (n_actions + 1) + pd.factorize(key)[0])[0]
+        if earlier:
+            return pd.Series(codes).groupby(codes).cumcount().to_numpy()
+        return np.bincount(codes)[codes]
+
+    def shared(*context: Array, but: Array = owners) -> Array:
+        """Among the rows in the same context, but for those of the same label."""
+        alike = count(*context, actions) - count(*context, but, actions)
+        return np.asarray((alike + 2 * usual) / (count(*context) - count(*context, but) + 2))
+
+    def own(prior: Array, *context: Array) -> Array:
+        alike, all_ = count(*context, actions, earlier=True), count(*context, earlier=True)
+        return np.asarray((alike + 2 * prior) / (all_ + 2))
+
+    accounts = np.array(
+        [
+            shared(steps, last),
+            shared(last, before),
+            shared(content, but=openings[owners]),
+            own(usual, owners),
+            own(shared(last), owners, last),
+        ]
+    )
+    totals = np.add.reduceat(np.log(accounts), np.flatnonzero(steps == 0), axis=1)
+    return np.asarray(accounts[totals.argmax(axis=0)[owners], np.arange(len(actions))])

@@ -10,10 +10,12 @@ from halide_cli.data.findings import listing, quoted
 from halide_cli.ingest.drafting.commented_yaml import Page, entry, one_or_all
 from halide_cli.ingest.drafting.events import MOST_ACTIONS, candidates, tally
 from halide_cli.ingest.drafting.guesses import NAMES, full_marks
+from halide_cli.ingest.drafting.survey import Layout
 from halide_cli.ingest.drafting.understanding import Export, Files, total_counts
 
 _SCORES = ("pretest", "posttest", "quality")
 _WIDEST = 50  # columns that are searched for other events
+_MOST_KINDS = 20  # of an outcome in words, each of which gives three features
 _SHOWN = 8  # unmatched events, or unused columns
 # Moodle calls the opening of a file, a quiz or a forum by one name, and only the component differs.
 _MOODLE_EVENT = "{Component}: {Event name}"
@@ -173,20 +175,25 @@ def _features(page: Page, export: Export) -> None:
     others = [name for name in dict.fromkeys(names) if name not in used and name not in _SCORES]
     if not others:
         return
-    question = (
-        f"which of {listing(map(quoted, others), most=_SHOWN)} were known before the choice? Only "
-        "those may be features. One that is known afterwards belongs in history.outcomes."
+    usable = [name for name in others if all(_is_outcome(layout, name) for layout in log.layouts)]
+    page.ask(
+        f"which of {listing(map(quoted, others), most=_SHOWN)} were known before the choice? Move "
+        "those to `features`. An outcome is seen only from the student's next row on."
     )
-    page.ask(question)
-    if all(
-        layout.find("student") and layout.find("semester") and layout.find("action")
-        for layout in log.layouts
-    ):
-        page.set(
-            "exclude", [], "the log is laid out for halide, so every other column is a feature"
-        )
-    else:
-        page.set("features", [], "with none, choices are predicted from each student's past")
+    page.set("features", [], "with none, choices are predicted from each student's past")
+    page.open("history")
+    page.set("outcomes", usable, nested=True)
+    if unused := [name for name in others if name not in usable]:
+        page.remark(f"Not used: {listing(map(quoted, unused), most=_SHOWN)}.", nested=True)
+
+
+def _is_outcome(layout: Layout, name: str) -> bool:
+    """Numbers, or words of a few kinds. Not dates, free text, or numbers with a stray word."""
+    if (field := layout.find(name)) is None:
+        return True
+    if field.kind == "number":
+        return field.is_all_numbers
+    return field.kind == "text" and 1 < len(field.counts) <= _MOST_KINDS
 
 
 def _grades(page: Page, export: Export) -> None:

@@ -59,6 +59,10 @@ class Field:
         empty = counts.index.isin([*MISSING_WORDS, *MISSING_SIGNS])
         return counts[~empty].sort_values(ascending=False, kind="stable")
 
+    @property
+    def is_all_numbers(self) -> bool:
+        return bool(self.counts.index.str.fullmatch(_KINDS["number"].pattern, case=False).all())
+
     @cached_property
     def kind(self) -> Kind:
         values = self.counts.index[:_SAMPLE]

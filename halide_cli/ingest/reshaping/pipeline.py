@@ -25,7 +25,13 @@ from halide_cli.ingest.formats.opening import Source, open_table
 from halide_cli.ingest.formats.sheet import Sheet, flags
 from halide_cli.ingest.reshaping.derived import fields_of, filled_from, with_joined_columns
 from halide_cli.ingest.reshaping.keyed import Keyed, with_keys, without_blank_keys
-from halide_cli.ingest.reshaping.recipe import keep_rows, merge_rows, name_actions, periods_of
+from halide_cli.ingest.reshaping.recipe import (
+    keep_rows,
+    merge_rows,
+    name_actions,
+    periods_of,
+    without_identical_rows,
+)
 from halide_cli.ingest.settings import TableSettings
 
 _SIGN_BEFORE_ID = r"^[#'`]"  # by which gradebooks keep a spreadsheet off their ids
@@ -55,7 +61,8 @@ def open_decisions(source: Source, settings: TableSettings, findings: Findings) 
                 f"{listing(map(quoted, emptied))}. Check that its columns and events have the same "
                 "names; `halide check` lists what was left out."
             )
-    return merge_rows(without_blank_keys(table, findings), settings, findings)
+    table = merge_rows(without_blank_keys(table, findings), settings, findings)
+    return without_identical_rows(table, settings, findings)
 
 
 def open_students(

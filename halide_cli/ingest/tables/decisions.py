@@ -10,9 +10,9 @@ import pandas as pd
 
 from halide_cli.data import limits
 from halide_cli.data.cells import CellRules, loose
-from halide_cli.data.findings import Findings, counted, quoted
+from halide_cli.data.findings import Findings, counted, quoted, setting
 from halide_cli.errors import InputError
-from halide_cli.ingest.cells.columns import matching
+from halide_cli.ingest.cells.columns import find, matching
 from halide_cli.ingest.cells.features import holds_dates
 from halide_cli.ingest.cells.labels import merge_lookalikes, read_labels
 from halide_cli.ingest.cells.numbers import NumberReader
@@ -21,7 +21,9 @@ from halide_cli.ingest.reshaping.keyed import Keyed
 from halide_cli.ingest.settings import TableSettings
 from halide_cli.trajectories import Array
 
-_TIME_LIKE = re.compile(r"time ?_?stamp|date|^(start|event|created)[ _]?(time|at)$", re.IGNORECASE)
+_TIME_LIKE = re.compile(
+    r"time ?_?stamp|(?<!up)date|^(start|event|created)[ _]?(time|at)$", re.IGNORECASE
+)
 _DAY_LIKE = re.compile(r"(?i)^(day|date|datum|fecha|jour|tag|week)(?![a-z])|(day|date)$")
 
 
@@ -70,7 +72,7 @@ def read_decisions(
             days = add_time_of_day(days, clocks.pop("time"), table.column("time"), reader)
         clocks = {"time": days, **clocks}
     elif "time" not in table.roles:
-        _report_no_time(table, findings)
+        _report_no_time(table, reader)
     elif "time" in clocks and "day" not in table.roles and is_time_of_day(table.column("time")):
         _require_one_day(table, clocks["time"], reader)
 
@@ -86,15 +88,29 @@ def read_decisions(
     return _without(decisions, blank, "action", findings)
 
 
-def _report_no_time(table: Keyed, findings: Findings) -> None:
-    sheet = table.sheet
+def _report_no_time(table: Keyed, reader: NumberReader) -> None:
+    """Ask where a column that looks like the time would give another order."""
+    sheet, settings = table.sheet, reader.settings
     order = "dataset.columns.order" if "order" in table.roles else "the file's order"
-    message = f"{sheet.name}: no time column, so each student's rows count in {order}."
-    likely = next((name for name in sheet.header if _TIME_LIKE.search(name)), None)
-    if likely:
-        findings.warn(f"{message} If {quoted(likely)} is the time, set dataset.columns.time to it.")
-    else:
-        findings.note(message)
+    reader.findings.note(f"{sheet.name}: no time column, so each student's rows count in {order}.")
+    if settings.columns.time is None or "order" in table.roles or settings.checks.times == "keep":
+        return
+    for index, name in enumerate(sheet.header):
+        if not _TIME_LIKE.search(name) or index in table.roles.values():
+            continue
+        problems = Findings()
+        times = read_times(sheet.column(index), NumberReader(sheet, settings, problems))
+        steps = pd.Series(times).rank().groupby([table.keys[key] for key in table.keys]).diff()
+        if not problems.errors and (steps < 0).any():
+            reader.findings.ask(
+                f"{sheet.column(index).place}: no time column is named, and the file does not "
+                "list a student's rows by this one. Is it the time of each action?",
+                {
+                    "Yes": setting("dataset.columns.time", [name]),
+                    "No, the file is in the true order": "dataset.columns.time=null",
+                },
+            )
+            return
 
 
 def _require_one_day(table: Keyed, times: Array, reader: NumberReader) -> None:
@@ -115,10 +131,15 @@ def _require_one_day(table: Keyed, times: Array, reader: NumberReader) -> None:
                 )
                 return
     steps = pd.Series(times.astype(float)).groupby(students).diff()
-    if min((steps < 0).sum(), (steps > 0).sum()):
-        reader.findings.warn(
-            f"{column.place}: these times of day go back and forth, but all count as of one day. "
-            "If they are not, name the day's column in dataset.columns.day."
+    if min((steps < 0).sum(), (steps > 0).sum()) and reader.settings.checks.times == "ask":
+        unused = setting("dataset.exclude", [*reader.settings.exclude, column.name])
+        reader.findings.ask(
+            f"{column.place}: these times of day go back and forth. Are they all of one day? If a "
+            "column holds the day, name it in dataset.columns.day.",
+            {
+                "No, and the file is in the true order": f"dataset.columns.time=null {unused}",
+                "Yes": "dataset.checks.times=keep",
+            },
         )
 
 
@@ -157,8 +178,9 @@ def find_outcomes(table: Keyed, settings: TableSettings, findings: Findings) -> 
     as_given = {loose(name): name for name in settings.outcomes}
     names = (table.sheet.header[index] for index in positions)
     outcomes = {as_given.get(loose(n), n): i for n, i in zip(names, positions, strict=True)}
-    # A preset's outcome may be what the user ranks by.
-    given = {n for n, i in outcomes.items() if n in settings.optional and i in table.roles.values()}
+    # A preset's outcome may be what the user ranks by, or knows to have come before the choice.
+    moved = {*table.roles.values(), *(find(table.sheet, name) for name in settings.features or ())}
+    given = {name for name in outcomes if name in settings.optional and outcomes[name] in moved}
     outcomes = {name: index for name, index in outcomes.items() if name not in given}
     for role, index in table.roles.items():
         if index in outcomes.values():

@@ -14,12 +14,11 @@ from halide_cli.ingest.cells.columns import GRADES, columns_found, describe_abse
 from halide_cli.ingest.cells.numbers import NumberReader
 from halide_cli.ingest.formats.sheet import Column, holds, row_list
 from halide_cli.ingest.reshaping.keyed import Keyed
-from halide_cli.ingest.reshaping.recipe import periods_of
 from halide_cli.ingest.settings import TableSettings
+from halide_cli.ingest.tables.marks import ask_of_semesters, ask_of_tests, by_semester
 from halide_cli.trajectories import Array
 
 TESTS = ("pretest", "posttest")
-_ENOUGH_SCORES = 8  # for the best of them to show the scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +40,14 @@ def read_grade_columns(
         reader = NumberReader(table.sheet, settings, findings)
         errors = len(findings.errors)
         if role in TESTS:
-            maxima[role] = _full_marks(table, role, reader)
+            maxima[role] = by_semester(table, settings, _full_marks(table, role, reader))
             values = _read_test(table.column(role), role, maxima[role], reader)
         else:
             values = (_read_expert if role == "expert" else _read_quality)(
                 table.column(role), reader
             )
+        if role == "quality" and settings.max_scores:
+            values = values * settings.max_score / by_semester(table, settings, settings.max_score)
         if role != "expert" and len(findings.errors) == errors and np.isnan(values).all():
             findings.refuse(
                 f"{table.column(role).place}: every cell is empty. Fill it in; if it holds "
@@ -62,9 +63,11 @@ def read_grade_columns(
                 f"{other.column(role).place}: not used, as {table.sheet.name} has it too."
             )
         grades[role] = GradeColumn(table, values, per_decision)
-        _check_periods(table, role, values, findings)
-    if maxima and all((marks == settings.max_score).all() for marks in maxima.values()):
-        _check_scale(grades, settings.max_score, findings)
+    if settings.checks.marks == "ask":
+        columns = {role: (g.table, g.values) for role, g in grades.items() if role != "expert"}
+        usual = all((marks == settings.max_score).all() for marks in maxima.values())
+        if not ask_of_semesters(columns, settings, findings) and maxima and usual:
+            ask_of_tests(columns, settings, findings)
     return grades
 
 
@@ -149,45 +152,6 @@ def _read_test(column: Column, test: str, maxima: Array, reader: NumberReader) -
             "dataset.missing=[...] if it means no score."
         )
     return shares
-
-
-def _check_scale(grades: dict[str, GradeColumn], maximum: float, findings: Findings) -> None:
-    best = {test: np.nanmax(grades[test].values, initial=0) * maximum for test in TESTS}
-    small = [test for test in TESTS if 0 < best[test] <= 1 + 1e-9 and maximum >= 10]
-    place = grades[(small or TESTS)[0]].table.column((small or TESTS)[0]).place
-    if len(small) == 2:
-        findings.warn(
-            f"{place}: no score in either test is above 1, but dataset.max_score is {maximum:g}, "
-            "so learning gains come out wrong. For scores on 0 to 1, set dataset.max_score=1."
-        )
-    elif small:
-        findings.warn(
-            f"{place}: no score is above 1, while the other test is out of dataset.max_score="
-            f"{maximum:g}. Put both on one scale, or set dataset.max_{small[0]}."
-        )
-    elif 0 < max(best.values()) <= maximum / 3:
-        findings.warn(
-            f"{place}: the best score in either test is {max(best.values()):g}. If full marks are "
-            f"not {maximum:g}, set dataset.max_score."
-        )
-    elif 0 < min(best.values()) <= max(best.values()) / 3:
-        low = min(best, key=best.__getitem__)
-        findings.warn(
-            f"{grades[low].table.column(low).place}: the best score is {best[low]:g}, far below "
-            f"the other test's. If its full marks are not {maximum:g}, set dataset.max_{low}."
-        )
-
-
-def _check_periods(table: Keyed, role: str, values: Array, findings: Findings) -> None:
-    """One semester's or file's scores out of 20, or on 0 to 1, beside another's out of 100."""
-    by_period = pd.Series(values).groupby(periods_of(table))
-    best = by_period.max()[by_period.count() >= _ENOUGH_SCORES]
-    if 0 < best.min() <= best.max() / 3:
-        findings.warn(
-            f"{table.column(role).place}: the best score in {best.idxmin()} is only "
-            f"{best.min() / best.max():.0%} of that in {best.idxmax()}. If their full marks "
-            "differ, put them on one scale or write percentages, or students are ranked wrongly."
-        )
 
 
 def _refuse_differing(table: Keyed, role: str, differing: Array, findings: Findings) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from halide_cli.data.cells import loose, spelling
-from halide_cli.data.findings import Findings, listing, quoted
+from halide_cli.data.findings import Findings, listing, quoted, setting
 from halide_cli.errors import InputError
 from halide_cli.trajectories import Array
 
@@ -92,10 +92,15 @@ def require_order(
         ordered = _by_dates_or_labels(labels, dates, place, findings, needs_order)
     else:
         ordered = _as_given(labels, given, place)
-        if reversal := _reversal(ordered, dates):
-            findings.warn(
+        if needs_order and (reversal := _reversal(ordered, dates)):
+            by_date = sorted(ordered, key=lambda label: dates.get(label, Span(0, 0)))
+            findings.ask(
                 f"{place}: dataset.semesters is not in the order of the dates: {reversal}. A fold "
-                "then trains on the future."
+                "would train on the future. Which is right?",
+                {
+                    "The dates": setting("dataset.semesters", by_date),
+                    "The list": "dataset.checks.times=keep",
+                },
             )
     for earlier, later in pairwise(label for label in ordered if label in dates):
         if dates[later].start <= dates[earlier].end and dates[earlier].start <= dates[later].end:
@@ -121,7 +126,7 @@ def _by_dates_or_labels(
     if dates.keys() >= set(labels):
         by_date = tuple(sorted(labels, key=dates.__getitem__))
         if all(dates[earlier].end < dates[later].start for earlier, later in pairwise(by_date)):
-            (findings.warn if reversal else findings.note)(
+            findings.note(
                 f"{place}: the semesters are in the order of their dates"
                 + (f", not of their labels: {reversal}." if reversal else ".")
                 + " dataset.semesters sets another."
@@ -130,12 +135,15 @@ def _by_dates_or_labels(
     if not needs_order:
         findings.note(f"{place}: the semesters give no time order, so they go by the alphabet.")
         return tuple(sorted(labels))
-    raise InputError(
+    orders = [_by_closing_year([[label] for label in labels]), by_label, sorted(labels)]
+    orders.insert(0, sorted(labels, key=dates.__getitem__) if dates.keys() >= set(labels) else None)
+    likeliest = setting("dataset.semesters", next(order for order in orders if order))
+    findings.ask(
         f"{place}: the semesters {_found(labels)} do not say which came first"
-        f"{f', as {reversal}' if reversal else ''}. List them in time order, as in "
-        '"dataset.semesters=[first,second]". Sections that ran side by side need no order with '
-        "folds=students."
+        f"{f', as {reversal}' if reversal else ''}. In what order did they run?",
+        {"In this one, once you have put it right": likeliest, "Side by side": "folds=students"},
     )
+    return tuple(sorted(labels))
 
 
 def _reversal(ordered: Sequence[str], dates: Mapping[str, Span]) -> str | None:
@@ -203,10 +211,21 @@ def _seasons(labels: list[list[str]]) -> Keys:
     return keys
 
 
+def _by_closing_year(labels: list[list[str]]) -> list[str] | None:
+    """The order of 12022, 22022, 12023 or of 122, 222, 123, if it is not that of the numbers."""
+    texts = ["".join(tokens) for tokens in labels]
+    parts = [re.fullmatch(rf"(?!{_YEAR})(\d\d?)({_YEAR})|(\d)([123]\d)", text) for text in texts]
+    keys = [[int(x) for x in part.groups() if x][::-1] for part in parts if part]
+    if len(keys) < len(texts) or any(len(tokens) > 1 for tokens in labels):
+        return None
+    by_year = [text for _, text in sorted(zip(keys, texts, strict=True))]
+    return None if by_year == sorted(texts, key=int) else by_year
+
+
 def _counted(labels: list[list[str]]) -> Keys:
     """One wording around numbers, with any year taken first: 3, Term 10, 2017-W11, Q1 2021."""
     shapes = {tuple(token if token.isalpha() else "" for token in tokens) for tokens in labels}
-    if len(shapes) != 1:
+    if len(shapes) != 1 or _by_closing_year(labels):
         return None
     numbers = [[token for token in tokens if not token.isalpha()] for tokens in labels]
     varying = [column for column in zip(*numbers, strict=True) if len(set(column)) > 1]

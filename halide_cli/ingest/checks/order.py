@@ -1,0 +1,116 @@
+"""Rows that follow one another for a reason other than time: echoes, a sort, or a wrong clock."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from halide_cli.data.coding import numbers
+from halide_cli.data.findings import quoted
+from halide_cli.data.log import Log
+from halide_cli.ingest.checks.leaks import TOO_MUCH
+from halide_cli.ingest.checks.past import Past, areas, sample
+from halide_cli.trajectories import Array
+
+_EXPECTED = 15  # events that chance would have given, before their absence counts
+_HARDLY = 0.1  # of those, which may yet be seen
+_MATTERS = 0.05  # what echoes add to the share of rows that repeat their action
+_PROBE = 20_000  # rows
+
+
+def echoes(log: Log) -> tuple[Array, str] | None:
+    """Rows [row] that write the decision before them again, and what marks them.
+
+    A habit makes a repeat likelier. A mark under which the action hardly ever changes is an echo.
+    """
+    later = (log.steps > 0) & (log.leads == np.arange(log.n_rows))  # ties see nothing anyway
+    codes = pd.factorize(log.actions)[0]
+    repeats = later & (codes == np.roll(codes, 1))
+    rows = np.flatnonzero(later & sample(log, _PROBE))
+    switched = ~repeats[rows]
+    best, found = _MATTERS, None
+    for why, marks in _marks(log, rows):
+        marked = marks(rows)
+        if not 0 < marked.sum() <= 0.8 * len(rows):
+            continue
+        usual = switched[~marked].mean()
+        expected = usual * marked.sum()
+        # A column that changes only with the action is a copy of it, which is another fault.
+        if usual < 0.98 and expected >= _EXPECTED and switched[marked].sum() <= _HARDLY * expected:
+            # Of nested marks, the best leaves the fewest true switches inside.
+            added = (expected - switched[marked].sum() / (2 * _HARDLY)) / len(rows)
+            best, found = max((best, found), (added, (marks, why)), key=lambda pair: pair[0])
+    return found and (repeats & found[0](np.arange(log.n_rows)), found[1])
+
+
+def _marks(log: Log, rows: Array) -> Iterator[tuple[str, Callable[[Array], Array]]]:
+    """Ways to single out rows, each as a test of some rows' numbers."""
+    if len(rows) < _EXPECTED:
+        return
+    gaps = log.gaps
+    for limit in np.unique(np.quantile(gaps[rows], np.arange(0.05, 0.8, 0.025), method="lower")):
+        quick = gaps[rows] <= limit
+        # Quick rows that come in bursts are a way of working, such as trying out a control.
+        in_bursts = (gaps[rows - 1][quick] <= limit)[log.steps[rows][quick] > 1].sum() / quick.sum()
+        if in_bursts < quick.mean() + _HARDLY:
+            yield (
+                f"come within {limit:g} of the row before",
+                lambda at, most=limit: gaps[at] <= most,
+            )
+    for times in (2, 3):
+        yield f"come in runs of {times}", lambda at, size=times: log.steps[at] % size > 0
+    for name, column in (*log.features.items(), *log.outcomes.items()):
+        values = numbers(column)
+        # An event's id or measure has many values. A flag of the action has few.
+        if len(pd.unique(values[rows[:1_000]])) > 10:
+            yield f"keep the value of {quoted(name)}", lambda at, v=values: v[at] == v[at - 1]
+
+
+def never_returns(actions: Array, opens: Array) -> bool:
+    """Whether no action comes back once it was left, within runs that start at `opens` [row].
+
+    That is so after any sort by action. Under a habit, some switches go back.
+    """
+    if opens.all():
+        return False
+    codes, runs = pd.factorize(actions)[0], np.cumsum(opens)
+    switched = ~opens & (codes != np.roll(codes, 1))
+    fresh = ~pd.DataFrame({"run": runs, "action": codes}).duplicated().to_numpy()
+    shares = (np.bincount(codes) / len(codes))[codes]
+    # The chance that a switch at the next row would go to an action that was left.
+    left = (pd.Series(shares * fresh).groupby(runs).cumsum() - shares) / np.maximum(
+        1 - shares, 1e-9
+    )
+    expected = switched[~opens].mean() * np.roll(left, 1)[~opens].sum()
+    if expected >= _EXPECTED:
+        return bool((switched & ~fresh).sum() <= _HARDLY / 2 * expected)
+    # Runs of two rows cannot return, but their switches all go one way.
+    pairs = np.zeros((codes.max() + 1,) * 2)
+    np.add.at(pairs, (np.roll(codes, 1)[switched], codes[switched]), 1)
+    return bool(switched.sum() >= 2 * _EXPECTED and not np.minimum(pairs, pairs.T).any())
+
+
+def file_contradicts_times(log: Log, rows: Array) -> bool:
+    """Whether the times may be durations, in a file whose own order is the true one.
+
+    The file lists each student together but not by time, and the two orders predict differently.
+    `rows` [row] are the rows' places in the file.
+    """
+    listed = np.lexsort((rows, log.owners))
+    steps = np.sign(np.diff(log.times[listed]))[log.steps[1:] > 0]
+    together = (np.diff(log.owners[np.argsort(rows)]) != 0).sum() < 2 * len(log.lengths)
+    if not (together and len(steps) and min(np.mean(steps > 0), np.mean(steps < 0)) > 0.25):
+        return False
+    if never_returns(log.actions[listed], log.steps == 0):
+        return False  # the file is sorted by action, which the times undo
+    as_listed = replace(log, actions=log.actions[listed], times=1.0 * log.steps, tied=None)
+    chosen = sample(log)
+    by_file, by_time = (
+        areas(past.targets, past.forecasts) @ past.shares
+        for past in (Past.of(each, chosen) for each in (as_listed, log))
+    )
+    # Sorting by duration is sorting by action. Durations crowd near their least, and times do not.
+    times = pd.Series(log.times).groupby(log.owners)
+    crowded = ((times.median() - times.min()) / (times.max() - times.min())).mean() < 0.35
+    return bool(by_file > by_time + TOO_MUCH or (crowded and by_time > by_file + TOO_MUCH / 2))

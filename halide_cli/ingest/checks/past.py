@@ -1,0 +1,114 @@
+"""What each student's past alone says of their next action: the baseline that a leak must beat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from halide_cli.data.encoding import Encoder
+from halide_cli.data.history import HistorySettings
+from halide_cli.data.log import Log
+from halide_cli.settings import build, read_preset
+from halide_cli.stats.splits import Parts
+from halide_cli.trajectories import Array, Sequences
+
+MOST_ROWS = 6_000  # an AUC from so many is good to about 0.01
+_LONGEST = 200  # rows of one trajectory, so that a sample holds many students
+_MOST_ACTIONS = 16  # the rarer ones count as one
+_SET_STEPS = 40  # first steps, at each of which a course may set its own action
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """A sample of rows, each forecast by a regression that never saw its student."""
+
+    rows: Array  # [row] in the log
+    names: list[str]  # [target] the actions, and last whether an action repeats the one before
+    targets: Array  # [row, target] 0 or 1
+    forecasts: Array  # [row, target]
+    parts: Parts
+
+    @classmethod
+    def of(cls, log: Log, chosen: Array) -> "Past":
+        """`chosen` [row] are whole openings of trajectories, as `sample` gives them."""
+        rows = np.flatnonzero(chosen)
+        bare = replace(log, features=log.features[[]], outcomes=log.outcomes[[]]).keep(chosen)
+        common = pd.Series(bare.actions).value_counts().index[:_MOST_ACTIONS]
+        actions = np.where(pd.Index(bare.actions).isin(common), bare.actions, "the rarest actions")
+        bare = replace(bare, actions=actions, groups=pd.factorize(bare.units)[0])
+        history = build(HistorySettings, read_preset("dataset", "table")["history"], "")
+        encoder = Encoder.fit(bare, history)
+        data = encoder.transform(bare)
+        steps = bare.steps[bare.leads]
+        repeats = (steps > 0) & (data.actions == data.actions[bare.leads - 1])
+        targets = np.column_stack([np.eye(data.n_actions)[data.actions], repeats])
+        inputs = np.column_stack([data.states, 3.0 * (steps[:, None] == np.arange(_SET_STEPS))])
+        parts = Parts.deal(bare, np.random.default_rng(0))
+        forecasts = held_out_regression(inputs, targets, parts, (10.0, 300.0, 1e5))
+        past = cls(rows, [*encoder.actions, "a repeat"], targets, forecasts.clip(0.01, 0.99), parts)
+        return past if log.propensities is None else past._as_if_uniform(log.propensities[rows])
+
+    def _as_if_uniform(self, propensities: Array) -> "Past":
+        """Rejection sampling by 1 / propensity, after which no honest feature tells the action.
+
+        A tutor that adapts to a feature makes it predict the draw, and that is no leak.
+        """
+        if np.isnan(propensities).all():
+            return self
+        keeps = np.nan_to_num(np.nanquantile(propensities, 0.05) / propensities, nan=1.0)
+        kept = np.flatnonzero(np.random.default_rng(0).random(len(keeps)) < keeps)
+        targets, parts = self.targets[kept], self.parts.take(kept)
+        forecasts = held_out_regression(self.forecasts[kept], targets, parts, (1.0, 1e5))
+        return Past(self.rows[kept], self.names, targets, forecasts.clip(0.01, 0.99), parts)
+
+    def with_ties(self, log: Log) -> "Past":
+        """Also knowing the other actions of each row's moment, some of which came before it."""
+        codes = pd.Index(self.names[:-1]).get_indexer(log.actions)
+        moments = pd.DataFrame(codes[:, None] == np.arange(len(self.names) - 1)).groupby(log.leads)
+        others = moments.transform("sum").to_numpy()[self.rows] - self.targets[:, :-1]
+        inputs = np.column_stack([self.forecasts, others / np.maximum(others.sum(1), 1)[:, None]])
+        forecasts = held_out_regression(inputs, self.targets, self.parts, (1.0, 1e5))
+        return replace(self, forecasts=forecasts.clip(0.01, 0.99))
+
+    @property
+    def shares(self) -> Array:
+        """Each target's weight in a mean AUC: an action's share of the rows. [target]"""
+        return np.append(self.targets[:, :-1].mean(axis=0), 0.0)
+
+
+def sample(log: Log, most: int = MOST_ROWS) -> Array:
+    """A mask [row] of the openings of random trajectories."""
+    lengths = np.minimum(log.lengths, _LONGEST)
+    in_turn = np.random.default_rng(0).permutation(len(lengths))
+    chosen = np.zeros(len(lengths), bool)
+    chosen[in_turn[Sequences(lengths[in_turn]).starts < most]] = True
+    return np.asarray(chosen[log.owners] & (log.steps < _LONGEST))
+
+
+def held_out_regression(
+    inputs: Array, targets: Array, parts: Parts, penalties: Sequence[float]
+) -> Array:
+    """Ridge forecasts [row, target], each from the other parts' rows, at the best penalty."""
+    mean = targets.mean(axis=0)
+    inputs, targets = inputs - inputs.mean(axis=0), targets - mean
+    gram, moments = inputs.T @ inputs, inputs.T @ targets
+    gram = gram + np.multiply.outer(penalties, np.eye(len(gram)))
+    forecasts = np.empty((len(penalties), *targets.shape))
+    for rows in parts.rows():
+        own = inputs[rows]
+        weights = np.linalg.solve(gram - own.T @ own, (moments - own.T @ targets[rows])[None])
+        forecasts[:, rows] = own @ weights
+    return np.asarray(forecasts[((forecasts - targets) ** 2).sum(axis=(1, 2)).argmin()] + mean)
+
+
+def areas(targets: Array, scores: Array) -> Array:
+    """Mann and Whitney's AUC of each column; 0.5 where it has one class. [row, target] -> [target]
+
+    >>> areas(np.array([[0], [0], [1], [1]]), np.array([[0.1], [0.4], [0.4], [0.8]])).tolist()
+    [0.875]
+    """
+    ranks, hits = pd.DataFrame(scores).rank().to_numpy(), targets.sum(axis=0)
+    pairs = hits * (len(targets) - hits)
+    ordered = (ranks * targets).sum(axis=0) - hits * (hits + 1) / 2
+    return np.where(pairs > 0, ordered / np.maximum(pairs, 1), 0.5)
