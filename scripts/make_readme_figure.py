@@ -11,7 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from halide_cli.data.quality import QualitySettings
 from halide_cli.explain.analysis import Analysis
-from halide_cli.explain.page import draw, explain
+from halide_cli.explain.explanation import explain
+from halide_cli.explain.page import draw
 from halide_cli.ingest.sources import load_dataset
 from halide_cli.methods.base import load_method
 from halide_cli.pages.style import figure_style

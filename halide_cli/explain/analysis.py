@@ -11,13 +11,13 @@ from functools import partial
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from halide_cli.explain.chains import Chain, Panel, follow
+from halide_cli.explain.chains import Chain, Panel, e_step
 from halide_cli.explain.drivers import Cue, find_cues
 from halide_cli.explain.evidence import Evidence, sample_students
 from halide_cli.explain.inputs import Design, Input, design
 from halide_cli.explain.names import name_strategies
 from halide_cli.explain.search import finish
-from halide_cli.explain.trials import FEWEST_STUDENTS, Halves, Support, weigh
+from halide_cli.explain.selection import FEWEST_STUDENTS, Halves, Support, weigh
 from halide_cli.stats.splits import groups_of
 from halide_cli.trajectories import Array, Sequences
 
@@ -80,7 +80,10 @@ def analyse(
     evidence: Evidence, rng: np.random.Generator, progress: Callable[[str], None]
 ) -> Analysis:
     """Strategies are looked for only if the model has some: a flat one claims none."""
-    log, data = evidence.trajectories, design(evidence.model, evidence.trajectories)
+    log, data = (
+        evidence.trajectories,
+        design(evidence.model, evidence.trajectories, evidence.common),
+    )
     use, support = np.ones((log.n_rows, 1)), None
     sample, rows = _sample(log, len(data.inputs), rng)
     n_people = groups_of(sample).max() + 1
@@ -125,7 +128,7 @@ def _use(chain: Chain, log: Sequences, data: Design) -> Array:
     batches = log.starts * len(data.inputs) // _MOST_VALUES
     for batch in np.unique(batches):
         panel = Panel.of(log, data.values, data.taken, np.flatnonzero(batches == batch))
-        use[panel.sources] = follow(chain, panel).use.T
+        use[panel.sources] = e_step(chain, panel).use.T
     return use
 
 

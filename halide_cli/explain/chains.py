@@ -76,7 +76,7 @@ class Rule:
     def constant(cls, odds: Array) -> "Rule":
         return cls([0], (np.log(odds) - np.log(odds).mean())[:, None])
 
-    def chances(self, inputs: Array) -> Array:
+    def probabilities(self, inputs: Array) -> Array:
         """[option, row], from inputs [input, row]."""
         if len(self.terms) == 1:
             return np.broadcast_to(softmax(self.slopes), (len(self.slopes), inputs.shape[1]))
@@ -115,28 +115,28 @@ class Chain:
 class Choices:
     """What one rule met along a panel, in expectation over the hidden strategies."""
 
-    chances: Array  # [option, row]
+    probabilities: Array  # [option, row]
     weights: Array  # [row] the belief that the rule was applied
-    errors: Array  # [option, row] the belief that it gave the option, less weights x chances
+    errors: Array  # [option, row] the belief that it gave the option, less weights x probabilities
 
     @classmethod
-    def of(cls, chances: Array, chosen: Array) -> "Choices":
+    def of(cls, probabilities: Array, chosen: Array) -> "Choices":
         weights = chosen.sum(axis=0)
-        return cls(chances, weights, chosen - weights * chances)
+        return cls(probabilities, weights, chosen - weights * probabilities)
 
 
 @dataclass(frozen=True, eq=False)
-class Pass:
+class Posterior:
     """What a chain makes of a panel."""
 
-    chances: Array  # [row] of the action taken, from the student's past alone
+    probabilities: Array  # [row] of the action taken, from the student's past alone
     blended: Array  # [row] the same if each decision took up a strategy afresh
     use: Array  # [strategy, row] the belief given the student's whole trajectory
     choices: list[Choices]  # [rule]
 
     @property
     def log_likelihood(self) -> float:
-        return float(np.log(self.chances).sum())
+        return float(np.log(self.probabilities).sum())
 
 
 def softmax(logits: Array) -> Array:
@@ -145,14 +145,14 @@ def softmax(logits: Array) -> Array:
     return odds / odds.sum(axis=0)
 
 
-def follow(chain: Chain, panel: Panel) -> Pass:
+def e_step(chain: Chain, panel: Panel) -> Posterior:
     """The E-step: what each rule is believed to have chosen, by forward-backward."""
-    each = [rule.chances(panel.inputs) for rule in chain.rules]
+    each = [rule.probabilities(panel.inputs) for rule in chain.rules]
     taken = [(policy * panel.taken).sum(axis=0) for policy in each[: len(chain.policies)]]
     likelihoods = np.array(taken) + (1 + 1e-12 - panel.known)  # [strategy, row]
     if len(each) == 1:
         only = Choices.of(each[0], panel.taken)
-        return Pass(likelihoods[0], likelihoods[0], np.ones_like(likelihoods), [only])
+        return Posterior(likelihoods[0], likelihoods[0], np.ones_like(likelihoods), [only])
 
     later = np.arange(panel.n_rows) >= panel.n_students
     uptake, (_, rethink) = each[-2:]
@@ -161,13 +161,13 @@ def follow(chain: Chain, panel: Panel) -> Pass:
     drawn = draws.sum(axis=0)
     chosen = [*(panel.taken * line for line in use), draws, np.array([1 - drawn, drawn]) * later]
     choices = list(map(Choices.of, each, chosen))
-    return Pass(smoothed.evidence, (uptake * likelihoods).sum(axis=0), use, choices)
+    return Posterior(smoothed.evidence, (uptake * likelihoods).sum(axis=0), use, choices)
 
 
 def information(rule: Rule, panel: Panel, choices: Choices) -> Array:
     """Of a rule's slopes with their prior, if nothing were hidden. [option x term] twice."""
     n_terms, rooted = len(rule.terms), panel.inputs[rule.terms] * np.sqrt(choices.weights)
-    spread = (choices.chances[:, None] * rooted).reshape(-1, panel.n_rows)
+    spread = (choices.probabilities[:, None] * rooted).reshape(-1, panel.n_rows)
     matrix = RIDGE * np.eye(len(spread)) - spread @ spread.T
     for start in range(0, len(spread), n_terms):
         block = slice(start, start + n_terms)
@@ -175,19 +175,21 @@ def information(rule: Rule, panel: Panel, choices: Choices) -> Array:
     return matrix
 
 
-def gradient(chain: Chain, panel: Panel, seen: Pass) -> Array:
+def gradient(chain: Chain, panel: Panel, seen: Posterior) -> Array:
     """Of the log posterior, by Fisher's identity. [parameter]"""
     pairs = zip(chain.rules, seen.choices, strict=True)
     parts = [(choices.errors @ panel.inputs[rule.terms].T).ravel() for rule, choices in pairs]
     return np.concatenate(parts) - RIDGE * chain.point
 
 
-def improve(chain: Chain, panel: Panel, *, rounds: int, tolerance: float) -> tuple[Chain, Pass]:
+def improve(
+    chain: Chain, panel: Panel, *, rounds: int, tolerance: float
+) -> tuple[Chain, Posterior]:
     """L-BFGS on the log posterior, until a round gains less than `tolerance`.
 
     Coordinates are scaled by the information, so that its first step is about one of EM.
     """
-    seen, origin = follow(chain, panel), chain.point
+    seen, origin = e_step(chain, panel), chain.point
     pairs = zip(chain.rules, seen.choices, strict=True)
     roots = [np.linalg.cholesky(information(rule, panel, choices)) for rule, choices in pairs]
     scaling = block_diag(*(np.linalg.inv(root).T for root in roots))
@@ -195,11 +197,11 @@ def improve(chain: Chain, panel: Panel, *, rounds: int, tolerance: float) -> tup
     scaling *= np.clip(slope, 1e-3, 10)  # L-BFGS starts with a step of length 1
     found = {np.zeros_like(origin).tobytes(): (chain, seen)}
 
-    def evaluate(step: Array) -> tuple[Chain, Pass]:
+    def evaluate(step: Array) -> tuple[Chain, Posterior]:
         if step.tobytes() not in found:
             moved = chain.at(origin + scaling @ step)
             found.clear()
-            found[step.tobytes()] = moved, follow(moved, panel)
+            found[step.tobytes()] = moved, e_step(moved, panel)
         return found[step.tobytes()]
 
     def loss(step: Array) -> tuple[float, Array]:

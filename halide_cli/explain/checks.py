@@ -9,29 +9,22 @@ import numpy as np
 from halide_cli.evaluation.metrics import SMALLEST_PROBABILITY, score
 from halide_cli.explain.evidence import Evidence
 from halide_cli.model.aggregates import Gains, summarise_gains
+from halide_cli.stats.calibration import Calibration
 from halide_cli.stats.intervals import Estimate, critical_t, per_decision
 from halide_cli.trajectories import Array
 
-CALIBRATION_BINS = 10
 SLIGHT_GAIN = 0.01  # of the log loss
-_ROWS_PER_BIN = 30  # at least
 
 
 @dataclass(frozen=True, eq=False)
-class Reliability:
-    action: int
-    predicted: Array  # [bin] mean probability
-    observed: Array  # [bin] share taken
-    error: float  # their mean distance, over decisions
+class Predictions:
+    """How well the model predicts the log."""
 
-
-@dataclass(frozen=True, eq=False)
-class Calibration:
     semesters: list[str]
     held_out: bool  # none of them was trained on
     decisions: int
     scores: dict[str, float]
-    curves: list[Reliability]
+    calibration: Calibration
 
 
 @dataclass(frozen=True)
@@ -116,31 +109,16 @@ def distinctness(evidence: Evidence) -> Distinctness | None:
     return Distinctness(distance, float(followed.mean()), float(fixed.mean()), gain)
 
 
-def calibration(evidence: Evidence) -> Calibration:
+def predictions(evidence: Evidence) -> Predictions:
     log = evidence.log
     rows, held_out = _scored_rows(evidence)
     present = list(log.keys["semester"].iloc[np.unique(log.owners[rows])].unique())
     in_order = [name for name in evidence.model.provenance.semesters if name in present]
     actions, probabilities = evidence.trajectories.actions[rows], evidence.probabilities[rows]
-    return Calibration(
+    return Predictions(
         semesters=present if held_out else in_order,
         held_out=held_out,
         decisions=len(actions),
         scores=score(actions, probabilities),
-        curves=[
-            reliability(action, probabilities[:, action], actions == action)
-            for action in range(probabilities.shape[1])
-        ],
+        calibration=Calibration.of(actions, probabilities),
     )
-
-
-def reliability(action: int, probabilities: Array, taken: Array) -> Reliability:
-    """Bins of about equal size, from probabilities [row] and taken [row]. Ties share a bin."""
-    n_bins = int(np.clip(len(taken) // _ROWS_PER_BIN, 1, CALIBRATION_BINS))
-    edges = np.quantile(probabilities, np.arange(1, n_bins) / n_bins)
-    _, bins, sizes = np.unique(
-        np.searchsorted(edges, probabilities), return_inverse=True, return_counts=True
-    )
-    predicted, observed = (np.bincount(bins, values) / sizes for values in (probabilities, taken))
-    error = float(np.average(np.abs(predicted - observed), weights=sizes))
-    return Reliability(action, predicted, observed, error)

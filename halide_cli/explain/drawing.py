@@ -1,6 +1,6 @@
 """Colours and marks that the figures share. A thing keeps its colour from figure to figure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib import colormaps
@@ -9,7 +9,9 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize, to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from halide_cli.explain.wording import percent
 from halide_cli.pages import text
+from halide_cli.pages.document import Swatch
 from halide_cli.pages.style import PALETTE
 from halide_cli.trajectories import UNKNOWN_ACTION, Array
 
@@ -42,6 +44,20 @@ def ink_on(colour: str | tuple) -> str:
     rgb = np.array(to_rgb(colour))
     linear = np.where(rgb <= 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
     return "black" if linear @ [0.2126, 0.7152, 0.0722] > 0.179 else "white"
+
+
+def chip(number: int, colour_of: Callable[[int], str]) -> Swatch:
+    """A strategy's or a state's number, from 1, on its colour."""
+    return Swatch(str(number), colour_of(number - 1), ink_on(colour_of(number - 1)))
+
+
+def action_mix(shares: Array, names: Sequence[str], numbers: Array | None = None) -> list[Swatch]:
+    """The colours go by the actions' `numbers` in the model, or else by their order."""
+    numbers = np.arange(len(names)) if numbers is None else numbers
+    return [
+        Swatch(f"{name} {percent(share)}", action_colour(int(number)), share=share)
+        for share, name, number in zip(shares, names, numbers, strict=True)
+    ]
 
 
 def name(words: str, longest: int = 40) -> str:

@@ -11,15 +11,15 @@ from halide_cli.explain.chains import (
     RIDGE,
     Chain,
     Panel,
-    Pass,
+    Posterior,
     Rule,
-    follow,
+    e_step,
     gradient,
     information,
     softmax,
 )
 from halide_cli.explain.search import Residuals, wald
-from halide_cli.explain.trials import match
+from halide_cli.explain.selection import match
 from halide_cli.stats.intervals import Estimate, critical_t
 from halide_cli.trajectories import Array
 
@@ -58,11 +58,11 @@ class Cue:
 
 def find_cues(chain: Chain, panel: Panel, replicas: Sequence[Chain]) -> list[list[Cue]]:
     """For each strategy of a fitted chain, strongest first. Replicas were fitted on halves."""
-    seen, found = follow(chain, panel), []
+    seen, found = e_step(chain, panel), []
     count, freedom = len(chain.policies), len(panel.taken) - 1
     level = FALSE_ALARMS / (count * (len(panel.inputs) - 1))
     labels = seen.use.argmax(axis=0)
-    partners = [match(labels, follow(r, panel).use.argmax(axis=0), count)[0] for r in replicas]
+    partners = [match(labels, e_step(r, panel).use.argmax(axis=0), count)[0] for r in replicas]
     spreads = list(covariances(chain, panel, seen))
     for index, (rule, use) in enumerate(zip(chain.policies, seen.use, strict=True)):
         weights = panel.by_student(use * panel.known)
@@ -85,7 +85,7 @@ def find_cues(chain: Chain, panel: Panel, replicas: Sequence[Chain]) -> list[lis
     return found
 
 
-def covariances(chain: Chain, panel: Panel, seen: Pass) -> Iterator[tuple[Array, Array]]:
+def covariances(chain: Chain, panel: Panel, seen: Posterior) -> Iterator[tuple[Array, Array]]:
     """For each rule's slopes: the sandwich over students, and the inverse observed information.
 
     Both allow for not knowing who follows which strategy. Axes are [option x term] twice.
@@ -95,7 +95,7 @@ def covariances(chain: Chain, panel: Panel, seen: Pass) -> Iterator[tuple[Array,
         curvature = information(chain.rules[0], panel, seen.choices[0])
     else:
         nudged = (chain.at(point + step) for step in _NUDGE * np.eye(len(point)))
-        curvature = np.array([here - gradient(c, panel, follow(c, panel)) for c in nudged]) / _NUDGE
+        curvature = np.array([here - gradient(c, panel, e_step(c, panel)) for c in nudged]) / _NUDGE
     values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
     plain = (vectors / np.maximum(values, RIDGE)) @ vectors.T
     scores = np.vstack(  # [parameter, student]

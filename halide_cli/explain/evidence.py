@@ -1,14 +1,16 @@
 """What a model makes of a log, gathered once through the Predictor protocol."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from halide_cli.data.log import Log, persons
 from halide_cli.errors import InputError
-from halide_cli.model.aggregates import strategy_posterior
+from halide_cli.model.aggregates import SMALLEST_GROUP, strategy_posterior
 from halide_cli.model.fitted import Model
+from halide_cli.stats.splits import groups_of
 from halide_cli.trajectories import UNKNOWN_ACTION, Array, Sequences, Trajectories, replay
 
 MOST_ROWS = 100_000  # more would not move any figure by the width of its lines
@@ -32,6 +34,18 @@ class Evidence:
     def known(self) -> Array:
         """The rows whose action the model has a name for. [row]"""
         return self.trajectories.actions != UNKNOWN_ACTION
+
+    @cached_property
+    def common(self) -> Array:
+        """The features that a page may name: not those that set only a few students apart, as a
+        category that is somebody's name would. [feature]
+        """
+        states, starts = self.trajectories.states, self.trajectories.starts
+        above = np.maximum.reduceat(states, starts) > states.min(axis=0)  # [trajectory, feature]
+        below = np.minimum.reduceat(states, starts) < states.max(axis=0)
+        people = groups_of(self.trajectories)
+        counts = [pd.DataFrame(side).groupby(people).any().sum() for side in (above, below)]
+        return np.min(counts, axis=0) >= SMALLEST_GROUP
 
     @property
     def teaches(self) -> bool:

@@ -30,8 +30,8 @@ class Design:
     taken: Array  # [row, option] one-hot; all False where the action is not known
 
 
-def design(model: Model, trajectories: Trajectories) -> Design:
-    """The model's features that vary in this log, and a short history where it keeps none."""
+def design(model: Model, trajectories: Trajectories, usable: Array) -> Design:
+    """The model's `usable` [feature] features, and a short history where it keeps none."""
     actions, taken = _options(trajectories)
     options = [OTHER if a == UNKNOWN_ACTION else model.encoder.actions[a] for a in actions]
     inputs, values = _model_inputs(model), trajectories.states
@@ -43,6 +43,7 @@ def design(model: Model, trajectories: Trajectories) -> Design:
         inputs += _history_inputs(model, tracker, options)
         values = np.hstack([values, tracker.replay(trajectories, chosen, gaps)], dtype=np.float32)
     varies = np.ptp(values, axis=0) > 1e-6
+    varies[: len(usable)] &= usable
     values = values[:, varies]
     values -= values.mean(axis=0, dtype=float)
     values /= values.std(axis=0, dtype=float)

@@ -1,4 +1,4 @@
-"""Figures of the model itself: its tables, its weights, its training and its calibration."""
+"""Figures of the model itself: its tables, its weights and its training."""
 
 import math
 import textwrap
@@ -11,9 +11,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from halide_cli.diagnostics import Loop
 from halide_cli.explain import drawing
-from halide_cli.explain.checks import Reliability
 from halide_cli.pages import text
-from halide_cli.pages.style import INK, MUTED, PALETTE
+from halide_cli.pages.style import INK, PALETTE
 from halide_cli.trajectories import Array, Structure
 
 
@@ -80,22 +79,6 @@ def convergence_figure(loops: Mapping[str, Loop]) -> Figure | None:
         axes.set(xlabel="round", xlim=(0.5, len(rounds) + 0.5))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         axes.grid(axis="y")
-    return figure
-
-
-def calibration_figure(curves: Sequence[Reliability], actions: Sequence[str]) -> Figure:
-    columns = 3 if len(curves) in (5, 6, 9) else 4
-    width = min(drawing.WIDTH, 2.5 * min(len(curves), columns))
-    figure, panels = _panels(len(curves), columns, 2.75, width)
-    for index, (axes, curve) in enumerate(zip(panels, curves, strict=True)):
-        axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle=(0, (3, 3)))
-        colour = drawing.action_colour(curve.action)
-        axes.plot(curve.predicted, curve.observed, "o-", color=colour, ms=4, clip_on=False)
-        axes.text(0.04, 0.93, f"mean gap {curve.error:.3f}", color=MUTED, size=8)
-        axes.set(title=drawing.name(actions[curve.action], 24), xlabel="predicted probability")
-        axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1], aspect="equal")
-        if index % columns == 0:
-            axes.set_ylabel("share taken")
     return figure
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from halide_cli.trajectories import Array
 
-CLEAR_LEAN = 0.1  # an action's share, from its mean in the other strategies
-SLIGHT_LEAN = 0.03  # from its share in each of them
+CLEAR_EXCESS = 0.1  # an action's share, from its mean in the other strategies
+SLIGHT_EXCESS = 0.03  # from its share in each of them
 
 
 def distinct(
@@ -41,17 +41,20 @@ def name_strategies(
     for index, mix in enumerate(mixes):
         others = np.delete(mixes, index, axis=0)
         excess = mix - others if len(others) else mix[None]  # [other, action]
-        lean, margins = excess.mean(axis=0), np.array([excess.min(axis=0), -excess.max(axis=0)])
-        top, least = int(lean.argmax()), int(lean.argmin())
+        mean_excess, margins = (
+            excess.mean(axis=0),
+            np.array([excess.min(axis=0), -excess.max(axis=0)]),
+        )
+        top, least = int(mean_excess.argmax()), int(mean_excess.argmin())
         words = []
-        if lean[top] >= CLEAR_LEAN:
+        if mean_excess[top] >= CLEAR_EXCESS:
             words.append(f"{'mostly' if mix[top] > 0.5 else 'leans to'} {actions[top]}")
         if cues:
             shared = {cue for i, theirs in enumerate(cues) if i != index for cue in theirs}
             words += [f"follows {cue}" for cue in cues[index] if cue not in shared][:1]
-        if lean[least] <= -CLEAR_LEAN:
+        if mean_excess[least] <= -CLEAR_EXCESS:
             words.append(f"less {actions[least]}")
-        if not words and margins.max() >= SLIGHT_LEAN:
+        if not words and margins.max() >= SLIGHT_EXCESS:
             side, action = divmod(int(margins.argmax()), len(actions))
             words.append(f"a little {('more', 'less')[side]} {actions[action]}")
         phrases.append([*(words or ["like the average"]), f"{mix[top]:.0%} {actions[top]}"])

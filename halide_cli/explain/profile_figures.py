@@ -12,7 +12,6 @@ from halide_cli.model.aggregates import Gains
 from halide_cli.pages import text
 from halide_cli.pages.style import INK, MUTED
 
-MOST_ACTIONS = 12  # rarer ones are left out
 _MARKERS_DRAWN = 3  # for each state
 
 

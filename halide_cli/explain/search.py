@@ -11,9 +11,9 @@ from halide_cli.explain.chains import (
     Chain,
     Choices,
     Panel,
-    Pass,
+    Posterior,
     Rule,
-    follow,
+    e_step,
     improve,
     information,
 )
@@ -33,19 +33,19 @@ class Residuals:
     """
 
     def __init__(self, panel: Panel, choices: Choices) -> None:
-        chances, weights = choices.chances, choices.weights
-        doubt = weights * (1 - (chances**2).sum(axis=0))
-        covariance = np.diag(chances @ weights) - (chances * weights) @ chances.T
-        contrasts = _contrasts(len(chances))
+        probabilities, weights = choices.probabilities, choices.weights
+        impurity = weights * (1 - (probabilities**2).sum(axis=0))  # Gini's [row]
+        covariance = np.diag(probabilities @ weights) - (probabilities * weights) @ probabilities.T
+        contrasts = _contrasts(len(probabilities))
         covariance = contrasts @ covariance @ contrasts.T + np.eye(len(contrasts))
-        root = np.linalg.cholesky(covariance / (doubt.sum() + 1))
+        root = np.linalg.cholesky(covariance / (impurity.sum() + 1))
         # [contrast, option] from logits to coordinates in which the scores have unit variance
         self.whiten_slopes = root.T @ contrasts
         # The share of the information that is left, given that the strategies are hidden.
-        self.visible = min(1.0, ((choices.errors**2).sum() + 1) / (doubt.sum() + 1))
-        self._panel, self._doubt = panel, doubt
+        self.visible = min(1.0, ((choices.errors**2).sum() + 1) / (impurity.sum() + 1))
+        self._panel, self._impurity = panel, impurity
         self._scores = panel.inputs @ (np.linalg.solve(root, contrasts) @ choices.errors).T
-        self._squares = panel.squares @ doubt
+        self._squares = panel.squares @ impurity
 
     def given(self, terms: list[int]) -> tuple[Array, Array]:
         """Each input's standardised score [input, contrast] and variance, beside `terms`."""
@@ -58,13 +58,13 @@ class Residuals:
         """The partial correlation of each input with `term`, beside `others`. [input]"""
         cross, solved = self._regress(others)
         inputs = self._panel.inputs
-        shared = inputs @ (inputs[term] * self._doubt) - solved @ cross[term]
+        shared = inputs @ (inputs[term] * self._impurity) - solved @ cross[term]
         variances = np.maximum(self._squares - (cross * solved).sum(axis=1), 1e-3)
         return np.clip(shared / np.sqrt(variances * variances[term]), -1, 1)
 
     def _regress(self, terms: list[int]) -> tuple[Array, Array]:
         inputs = self._panel.inputs
-        cross = inputs @ (inputs[terms] * self._doubt).T  # [input, term]
+        cross = inputs @ (inputs[terms] * self._impurity).T  # [input, term]
         return cross, np.linalg.solve(cross[terms] + 1e-6 * np.eye(len(terms)), cross.T).T
 
 
@@ -97,7 +97,7 @@ def _worth(rule: Rule, panel: Panel, choices: Choices, residuals: Residuals) -> 
     return worth
 
 
-def _revise(chain: Chain, panel: Panel, seen: Pass) -> Chain:
+def _revise(chain: Chain, panel: Panel, seen: Posterior) -> Chain:
     """Each rule drops the term that no longer earns its place, or adds the best one that would.
 
     An input that matters to the strategies together joins them all, though none could claim it.
@@ -122,8 +122,8 @@ def _revise(chain: Chain, panel: Panel, seen: Pass) -> Chain:
 
 
 def select(
-    chain: Chain, panel: Panel, seen: Pass, passes: int = MOST_TERMS + 4
-) -> tuple[Chain, Pass]:
+    chain: Chain, panel: Panel, seen: Posterior, passes: int = MOST_TERMS + 4
+) -> tuple[Chain, Posterior]:
     """Stepwise choice of every rule's terms."""
     tried = {_terms(chain)}
     for _ in range(passes):
@@ -139,7 +139,7 @@ def _terms(chain: Chain) -> tuple[frozenset[int], ...]:
     return tuple(frozenset(rule.terms) for rule in chain.rules)
 
 
-def _merit(trial: tuple[Chain, Pass], panel: Panel) -> float:
+def _merit(trial: tuple[Chain, Posterior], panel: Panel) -> float:
     """The log-likelihood, less what it took each term to join."""
     chain, seen = trial
     costs = (len(rule.terms) * _bar(len(rule.slopes) - 1, panel) / 2 for rule in chain.rules)
@@ -149,7 +149,7 @@ def _merit(trial: tuple[Chain, Pass], panel: Panel) -> float:
 def finish(chains: Sequence[Chain], panel: Panel) -> Chain:
     """Carry on from the chain that suits the panel best."""
     merit = partial(_merit, panel=panel)
-    best = max(((chain, follow(chain, panel)) for chain in chains), key=merit)[0]
+    best = max(((chain, e_step(chain, panel)) for chain in chains), key=merit)[0]
     best, seen = improve(best, panel, rounds=15, tolerance=0.1)
     return improve(select(best, panel, seen)[0], panel, rounds=40, tolerance=0.01)[0]
 

@@ -50,7 +50,7 @@ class Path:
     states: Array  # [step]
 
     @property
-    def route(self) -> list[int]:
+    def visits(self) -> list[int]:
         return [int(state) + 1 for state, _ in groupby(self.states)]
 
 
@@ -72,6 +72,7 @@ def profile_states(evidence: Evidence, states: Array) -> list[StateProfile]:
         contrasts = np.zeros_like(total)
         if count < len(states):
             contrasts = here / count - (total - here) / (len(states) - count)
+            contrasts[~evidence.common] = 0
         markers = [
             Marker(f, names[f], float(contrasts[f]), *_means(evidence, f, inside))
             for f in np.argsort(-np.abs(contrasts), kind="stable")[:MARKERS].tolist()

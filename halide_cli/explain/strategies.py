@@ -101,6 +101,7 @@ def _drivers(evidence: Evidence, use: Array, rng: np.random.Generator) -> list[l
     effects.append(np.einsum("rsa,rs->s", np.abs(change), weights)[None] / 2)
 
     effect, favours = np.concatenate(effects), np.concatenate(favoured)
+    effect[np.flatnonzero(~evidence.common)] = 0
     return [
         [
             Driver(names[f], float(effect[f, s]), int(favours[f, s]))

@@ -41,7 +41,7 @@ def strategy_figure(analysis: Analysis) -> Figure:
             share = f"{strategy.share:.0%} of decisions"
             figure.text(0.992, s=share, color=MUTED, ha="right", **place)
     mix.set_xlabel("share of the actions taken")
-    moves.set_xlabel("change in chance as the feature rises,\nin points (95% interval)")
+    moves.set_xlabel("change in probability as the feature rises,\nin points (95% interval)")
     return figure
 
 

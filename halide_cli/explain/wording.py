@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from halide_cli.explain.analysis import Analysis
 from halide_cli.explain.checks import Distinctness, spread
 from halide_cli.explain.drivers import Cue
-from halide_cli.explain.trials import FEWEST_STUDENTS, Verdict
+from halide_cli.explain.selection import FEWEST_STUDENTS, Verdict
 from halide_cli.model.aggregates import Gains
 from halide_cli.pages import text
 from halide_cli.stats.intervals import Estimate

@@ -1,12 +1,13 @@
-"""The report as a sequence of blocks, set as one HTML page or as Markdown."""
+"""A page as a sequence of blocks, set as one HTML page or as Markdown."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 from urllib.parse import quote
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from halide_cli.pages.grid import Grid, markdown_text, to_markdown, typeset
@@ -42,6 +43,32 @@ class Links:
     files: Sequence[str]
 
 
+class Swatch(NamedTuple):
+    """A text with the colour that figures give it."""
+
+    text: str
+    colour: str
+    ink: str = ""  # for a text that stands on its colour
+    share: float = 0  # of a bar
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    note: str = ""
+    chip: Swatch | None = None  # before the title
+    mix: Sequence[Swatch] = ()  # one bar, with its key
+    grid: Grid | None = None
+
+
+@dataclass(frozen=True)
+class Cards:
+    """Small boxes, side by side where there is room."""
+
+    cards: Sequence[Card]
+    wide: bool = False
+
+
 @dataclass(frozen=True)
 class Aside:
     """Blocks that the page shows on a click."""
@@ -50,12 +77,12 @@ class Aside:
     blocks: Sequence["Block"]
 
 
-Block: TypeAlias = Heading | Text | Picture | Links | Grid | Aside
+Block: TypeAlias = Heading | Text | Picture | Links | Grid | Cards | Aside
 
 
 @dataclass(frozen=True)
 class Chapter:
-    """All about one comparison."""
+    """All about one comparison, model or log."""
 
     title: str
     lead: str
@@ -68,7 +95,12 @@ class Chapter:
 def page(
     preface: Sequence[Block], chapters: Sequence[Chapter], closing: Sequence[Block] = ()
 ) -> str:
-    template = templates("halide_cli.pages").get_template("document.html")
+    """One HTML file that holds its figures.
+
+    >>> "<p>1 &lt; 2</p>" in page([], [Chapter("A title", "Its lead.", False, [Text("1 < 2")])])
+    True
+    """
+    template = _templates().get_template("frame.html")
     return template.render(preface=preface, chapters=chapters, closing=closing)
 
 
@@ -101,15 +133,18 @@ def _block_as_markdown(block: Block) -> str:
         case Links():
             links = (f"[{markdown_text(file)}]({quote(file)})" for file in block.files)
             return f"{markdown_text(block.text)} {', '.join(links)}\n"
+        case Cards():
+            parts = [(Heading(c.title, minor=True), Text(c.note), c.grid) for c in block.cards]
+            return blocks_as_markdown([part for card in parts for part in card if part])
         case Aside():
             return blocks_as_markdown([Heading(block.title, minor=True), *block.blocks])
     return to_markdown(block)
 
 
-def templates(package: str) -> Environment:
-    """The HTML templates of `package`, beside frame.html and parts.html. Values are escaped."""
+@cache
+def _templates() -> Environment:
     environment = Environment(
-        loader=ChoiceLoader([PackageLoader(package), PackageLoader("halide_cli.pages")]),
+        loader=PackageLoader("halide_cli.pages"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -3,6 +3,7 @@
 import base64
 import gc
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from halide_cli.pages.fonts import OWN_FONT, lend_fonts, spell_out
+from halide_cli.pages.grid import plot_text
 
 INK = "#1c2430"
 MUTED = "#5f6b7a"
@@ -90,6 +92,14 @@ def _uncollected() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+def footnote(figure: Figure, notes: str) -> None:
+    """Under all else, and no wider."""
+    box = figure.get_tightbbox()
+    lines = map(plot_text, textwrap.wrap(notes, round(max(box.width, 4) * 17)))
+    left, top = box.x0 / figure.get_figwidth(), (box.y0 - 0.08) / figure.get_figheight()
+    figure.text(left, top, "\n".join(lines), size=7.5, color=MUTED, va="top")
 
 
 class Drawing:

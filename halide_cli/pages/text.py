@@ -64,3 +64,13 @@ def listed(items: Iterable[str]) -> str:
 def counted(number: int, noun: str) -> str:
     """'1 fold', '4 folds'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def sentences(*parts: str | bool) -> str:
+    """One paragraph of the parts that apply.
+
+    >>> several = False
+    >>> sentences("Left: the actions.", several and "Right: the strategies.")
+    'Left: the actions.'
+    """
+    return " ".join(part for part in parts if isinstance(part, str) and part)

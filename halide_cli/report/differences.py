@@ -22,7 +22,7 @@ from halide_cli.evaluation.significance import DECIMALS
 from halide_cli.pages.grid import GAP, Cell, Grid, number
 from halide_cli.report import words
 from halide_cli.report.grid import row_grid
-from halide_cli.report.predictions import Predictions, read_alike, read_predictions
+from halide_cli.report.predictions import Predictions
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row
 from halide_cli.report.runs import Run
@@ -161,14 +161,14 @@ def bootstrap_subsets(
     seeds = list(dict.fromkeys(runs for row in rows for runs in row.runs.values() if runs))
     if not seeds:
         return {}
-    template = read_predictions(seeds[0][0])
+    template = comparison.predictions.read(seeds[0][0])
     draws = {
         key: dict(_draws(template, mask, comparison.semesters, settings))
         for key, mask in subsets(template).items()
     }
 
     def resample(runs: tuple[Run, ...]) -> dict[K, dict[str, Array]]:
-        probabilities = [read_alike(run, template).probabilities for run in runs]
+        probabilities = [comparison.predictions.read(run).probabilities for run in runs]
 
         def score(chosen: Array, students: Array, counts: Array) -> Array:
             tables = [table[chosen] for table in probabilities]

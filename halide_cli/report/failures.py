@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 
 from halide_cli.pages.bundle import Bundle
+from halide_cli.pages.calibration import DESCRIPTION, calibration_figure, commonest
 from halide_cli.pages.document import Aside, Block, Heading, Links, Text
 from halide_cli.pages.grid import Cell, Grid, number
 from halide_cli.pages.text import listed
 from halide_cli.report.analysis import Analysis
-from halide_cli.report.failure_figures import action_figures, commonest
+from halide_cli.report.confusion import confusion_figure
 from halide_cli.report.rows import Row
-from halide_cli.report.tallies import N_BINS, Tallies
+from halide_cli.report.tallies import Tallies
+from halide_cli.stats.calibration import N_BINS
 
 _COLUMNS = {"precision": "Prec", "recall": "Rec", "f1": "F1", "auc": "AUC"}
 _MOST_ACTIONS = 20  # in a table on the page
@@ -39,8 +41,11 @@ def failures(analysis: Analysis, bundle: Bundle, folder: str) -> Iterator[Block]
     yield Heading("Where a model fails")
     yield Text(_weakest(shown[0], scores[shown[0]]))
     yield _grid(shown, scores, context)
-    for stem, figure, description in action_figures(tallies, shown, context):
-        yield bundle.add_figure(folder + stem, figure, description)
+    matrix = confusion_figure(tallies, shown[0], context)
+    yield bundle.add_figure(f"{folder}confusion", matrix, f"Confusion matrix of {shown[0].name}")
+    models = {row.name: tallies.calibration(row) for row in shown}
+    curves = calibration_figure(models, tallies.actions, context)
+    yield bundle.add_figure(f"{folder}calibration", curves, DESCRIPTION)
     if others := [row for row in rows if row in fair and row not in shown]:
         yield Aside("The other rows' scores for each action", [_grid(others, scores, context)])
     yield Links("For every row and action:", ["actions.csv", "confusion.csv", "calibration.csv"])
@@ -119,8 +124,8 @@ def _confusion_frame(tallies: Tallies, row: Row) -> pd.DataFrame:
 
 def _calibration_frame(tallies: Tallies, row: Row) -> pd.DataFrame:
     sums = tallies.calibration(row)
-    action, place = sums[0].nonzero()
-    decisions, probability, taken = sums[:, action, place]
+    action, place = sums.decisions.nonzero()
+    decisions, probability, taken = (each[action, place] for each in sums)
     return pd.DataFrame(
         {
             "action": np.array(tallies.actions, dtype=object)[action],

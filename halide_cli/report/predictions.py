@@ -1,7 +1,7 @@
 """Read a run's predictions.csv, and check it against the run's scores."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from halide_cli.trajectories import Array
 
 _TEXT = ["student", "semester", "action"]
 _LABELS = ["high_level_state", "strategy"]
+_MOST_BYTES = 500_000_000  # of probabilities that are kept for their next use
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +68,27 @@ def read_predictions(run: Run) -> Predictions:
     return Predictions(decisions, actions, probabilities, names, labels, run)
 
 
-def read_alike(run: Run, template: Predictions) -> Predictions:
-    """The predictions of a run that must have been tested on the decisions of `template`."""
-    own = template if run is template.run else read_predictions(run)
-    if not (own.decisions.equals(template.decisions) and own.names == template.names):
-        other = predictions_path(template.run)
-        raise damaged(predictions_path(run), f"its decisions are not those of {other}")
-    return own
+class PredictionFiles:
+    """The predictions of runs that were tested on the same decisions. Each file is parsed once,
+    for as many as fit in memory.
+    """
+
+    def __init__(self) -> None:
+        self._kept: dict[Run, Predictions] = {}
+        self._first: Predictions | None = None
+        self._size = 0
+
+    def read(self, run: Run) -> Predictions:
+        if run in self._kept:
+            return self._kept[run]
+        own = read_predictions(run)
+        if first := self._first:
+            if not (own.decisions.equals(first.decisions) and own.names == first.names):
+                other = predictions_path(first.run)
+                raise damaged(predictions_path(run), f"its decisions are not those of {other}")
+            own = replace(own, decisions=first.decisions, actions=first.actions)
+        self._first = first or own
+        if self._size < _MOST_BYTES:
+            self._kept[run] = own
+            self._size += own.probabilities.nbytes
+        return own

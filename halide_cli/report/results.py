@@ -1,7 +1,7 @@
 """Sort runs into comparisons: only runs on the same data, folds and experts share a table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from halide_cli.evaluation.folds import Fold
 from halide_cli.evaluation.record import DatasetRecord, ExperimentRecord
 from halide_cli.pages.text import listed
 from halide_cli.report.missing import missing_jobs
+from halide_cli.report.predictions import PredictionFiles
 from halide_cli.report.rows import Row, build_rows, describe, grouped, varying
 from halide_cli.report.runs import Run, as_typed, find_runs, read_run
 
@@ -24,6 +25,7 @@ class Comparison:
     folds: tuple[Fold, ...]
     rows: tuple[Row, ...]
     experiments: tuple[ExperimentRecord, ...]
+    predictions: PredictionFiles = field(default_factory=PredictionFiles, repr=False)
 
     @property
     def semesters(self) -> list[str]:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halide_cli.report.predictions import Predictions, read_alike, read_predictions
+from halide_cli.report.predictions import Predictions
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row
 from halide_cli.report.runs import Run
+from halide_cli.stats.calibration import Calibration
 from halide_cli.trajectories import Array
-
-N_BINS = 10  # of equal width, for calibration
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +19,7 @@ class Tally:
 
     confusion: Array  # [taken, predicted] decisions
     auc: Array  # [action] one against the rest; NaN where always or never taken
-    calibration: Array  # [3, action, bin] decisions, summed probability, times taken
+    calibration: Calibration
     labels: Mapping[str, Array]  # [decision] of all test students, by column of predictions.csv
 
 
@@ -39,9 +38,8 @@ class Tallies:
         """[taken, predicted]"""
         return self._folds(row, lambda tally: tally.confusion).sum(axis=0)
 
-    def calibration(self, row: Row) -> Array:
-        """[3, action, bin]"""
-        return self._folds(row, lambda tally: tally.calibration).sum(axis=0)
+    def calibration(self, row: Row) -> Calibration:
+        return Calibration(*self._folds(row, lambda tally: np.array(tally.calibration)).sum(axis=0))
 
     def auc(self, row: Row) -> Array:
         """The mean over folds: different models' probabilities have no common order. [action]"""
@@ -68,12 +66,12 @@ def tally_runs(comparison: Comparison, students: str) -> Tallies:
     runs = [run for row in comparison.rows for run in row.finished if run.has_predictions]
     if not runs:
         return Tallies((), {})
-    template = read_predictions(runs[0])
+    template = comparison.predictions.read(runs[0])
     scored = template.scored(students)
     folds = {fold: template.in_fold(fold) for fold in comparison.semesters}
     by_fold = {}
     for run in runs:
-        predictions = read_alike(run, template)
+        predictions = comparison.predictions.read(run)
         for fold, rows in folds.items():
             by_fold[run, fold] = _tally(predictions, rows, scored)
     return Tallies(template.names, by_fold)
@@ -85,16 +83,10 @@ def _tally(predictions: Predictions, in_fold: Array, scored: Array) -> Tally:
     n_actions = probabilities.shape[1]
     pairs = actions * n_actions + probabilities.argmax(axis=1)
     taken = actions[:, None] == np.arange(n_actions)  # [decision, action]
-    bins = np.clip((probabilities * N_BINS).astype(int), 0, N_BINS - 1)
-    cells = (bins + N_BINS * np.arange(n_actions)).ravel()
-    sums = [
-        np.bincount(cells, weights, n_actions * N_BINS)
-        for weights in (None, probabilities.ravel(), taken.ravel())
-    ]
     return Tally(
         np.bincount(pairs, minlength=n_actions**2).reshape(n_actions, n_actions),
         np.array([_auc(*columns) for columns in zip(taken.T, probabilities.T, strict=True)]),
-        np.reshape(sums, (3, n_actions, N_BINS)),
+        Calibration.of(actions, probabilities),
         {name: labels[in_fold] for name, labels in predictions.labels.items()},
     )
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 
-from halide_cli.explain.chains import RIDGE, Chain, Panel, Rule, follow, gradient, improve
+from halide_cli.explain.chains import RIDGE, Chain, Panel, Rule, e_step, gradient, improve
 from halide_cli.trajectories import Sequences
 
 LOG = Sequences(np.array([2, 5, 1, 4]))
@@ -26,9 +26,9 @@ def small(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_recursion_agrees_with_every_path(seed):
     chain, panel = small(seed)
-    *policies, uptake, (keep, _) = (rule.chances(panel.inputs) for rule in chain.rules)
+    *policies, uptake, (keep, _) = (rule.probabilities(panel.inputs) for rule in chain.rules)
     emitted = np.where(panel.known, (policies * panel.taken).sum(axis=1), 1)
-    seen, total = follow(chain, panel), 0
+    seen, total = e_step(chain, panel), 0
     for student in range(4):
         rows = np.flatnonzero(panel.owners == student)
         paths = np.array(list(product(range(2), repeat=len(rows))))
@@ -44,18 +44,18 @@ def test_the_gradient_is_that_of_the_log_posterior():
     chain, panel = small(0)
 
     def posterior(point):
-        return follow(chain.at(point), panel).log_likelihood - RIDGE / 2 * point @ point
+        return e_step(chain.at(point), panel).log_likelihood - RIDGE / 2 * point @ point
 
     expected = approx_fprime(chain.point, posterior)
-    np.testing.assert_allclose(gradient(chain, panel, follow(chain, panel)), expected, atol=1e-5)
+    np.testing.assert_allclose(gradient(chain, panel, e_step(chain, panel)), expected, atol=1e-5)
 
 
 def test_a_chance_never_sees_a_later_action():
     chain, panel = small(1)
     last = np.flatnonzero(panel.owners == 1)[-1]
-    before = follow(chain, panel).chances
+    before = e_step(chain, panel).probabilities
     panel.taken[:, last] = np.roll(panel.taken[:, last], 1)
-    assert np.flatnonzero(follow(chain, panel).chances != before).tolist() == [last]
+    assert np.flatnonzero(e_step(chain, panel).probabilities != before).tolist() == [last]
 
 
 def test_one_policy_is_a_ridge_regression():

@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.text import Text
-from sklearn.calibration import calibration_curve
 
 import halide_cli
 from halide_cli import InputError
-from halide_cli.explain import evidence, exports, page, wording
-from halide_cli.explain.checks import reliability
+from halide_cli.explain import evidence, explanation, exports, page, wording
 from halide_cli.explain.states import pick_students
 from halide_cli.explain.strategies import EARLIER_ACTIONS, profile_strategies
 from halide_cli.ingest.prediction_input import read_decisions, read_students
 from halide_cli.model.storage import load_model
+from halide_cli.pages import bundle
 from halide_cli.pages.style import figure_style
 from halide_cli.settings import read_preset
 from halide_cli.simulation.tutor import ACTIONS, STRATEGIES, simulate
@@ -73,20 +72,20 @@ def planted(tmp_path_factory):
 
 @pytest.fixture
 def no_map(monkeypatch):
-    monkeypatch.setattr(page, "map_states", lambda *_: None)
+    monkeypatch.setattr(explanation, "map_states", lambda *_: None)
 
 
 @pytest.fixture
 def no_drawing(monkeypatch, no_map):
     """Rendering takes seconds, and the full page's test covers it."""
     blank = SimpleNamespace(inline=lambda *_, **__: "", render=lambda _: b"")
-    monkeypatch.setattr(page, "Drawing", lambda _: blank)
+    monkeypatch.setattr(bundle, "Drawing", lambda _: blank)
 
 
 @pytest.fixture(scope="module")
 def explained(planted):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(page, "map_states", lambda *_: None)
+        patch.setattr(explanation, "map_states", lambda *_: None)
         return page.explain(*planted)
 
 
@@ -120,10 +119,25 @@ class TestPlantedTruth:
 
     def test_a_large_log_is_cut_to_whole_students_with_their_own_grades(self, planted, monkeypatch):
         monkeypatch.setattr(evidence, "MOST_ROWS", 300)
-        explanation = page.explain(*planted)
-        assert explanation.evidence.log.lengths.tolist() == [5] * 60
-        means = [group.mean for group in explanation.gains.groups]
+        found = page.explain(*planted)
+        assert found.evidence.log.lengths.tolist() == [5] * 60
+        means = [group.mean for group in found.gains.groups]
         assert means == pytest.approx([0.5, 1.5], abs=0.15)
+
+
+@pytest.mark.usefixtures("no_map")
+@pytest.mark.parametrize(("holders", "named"), [(4, False), (5, True)])
+def test_a_feature_that_sets_only_a_few_students_apart_is_never_named(planted, holders, named):
+    model, log, _ = planted
+    few = replace(log, features=log.features.assign(level=np.where(log.owners < holders, 80.0, 20)))
+    markers = [each.name for state in page.explain(model, few).states for each in state.markers]
+    assert ("level" in markers) == named
+
+
+@pytest.mark.usefixtures("no_drawing")
+def test_an_explanation_that_shows_ids_is_its_owners_alone(policy, decisions, tmp_path):
+    written = policy.explain(decisions.head(6), tmp_path / "out", show_ids=True)
+    assert not any(p.stat().st_mode & 0o077 for p in (written, written.with_name("timelines.pdf")))
 
 
 def test_a_policy_that_keeps_its_own_history_is_driven_by_it(decisions, grades, tmp_path):
@@ -146,16 +160,6 @@ def test_a_models_own_strategies_resemble_the_simulators(method, tmp_path):
     assert sorted(favourites) == sorted(ACTIONS)
     planted = tutor.truth["strategy"].map(dict(zip(STRATEGIES, ACTIONS, strict=True)))
     assert (favourites[seen.strategies.argmax(axis=1)] == planted).mean() > 0.65
-
-
-def test_reliability_agrees_with_scikit_learn():
-    rng = np.random.default_rng(0)
-    probabilities = rng.random(2000)
-    taken = rng.random(2000) < probabilities**2
-    curve = reliability(0, probabilities, taken)
-    expected = calibration_curve(taken, probabilities, n_bins=10, strategy="quantile")
-    np.testing.assert_allclose([curve.observed, curve.predicted], expected)
-    assert curve.error == pytest.approx(1 / 6, abs=0.03)
 
 
 def test_the_steadiest_student_is_not_merely_the_shortest():
@@ -182,22 +186,24 @@ def test_the_page_has_every_part_and_needs_no_other_file(halide, saved, decision
     assert all(content.startswith(b"%PDF") for content in figures.values())
     assert html.count("<img ") == len(figures)
     links = re.findall(r'(?:src|href)="(?!data:|#)(.*?)"', html)
-    assert {*links, "index.html"} == {file.name for file in (folder / "out").iterdir()}
-    assert set(re.findall(r'href="#(\w+)"', html)) == set(re.findall(r' id="(\w+)"', html))
+    assert {*links, "index.html", ".written.json"} == {
+        file.name for file in (folder / "out").iterdir()
+    }
+    assert set(re.findall(r'href="#(.*?)"', html)) == set(re.findall(r'<h2 id="(.*?)"', html))
     words = re.sub(r'src=".*?"', "", html)
     assert "association, not an effect" in words
     assert "of S22, which the model was not trained on" in " ".join(words.split())
     assert "&lt;b&gt;hint" in words
-    assert not re.search("<b>|<script|pupil|cmd", words)
+    assert not re.search("<b>hint|<script|pupil|cmd", words)
 
 
 @pytest.mark.usefixtures("no_map")
 @pytest.mark.parametrize("show_ids", [False, True])
 def test_figures_name_students_only_on_request(saved, decisions, show_ids):
     model = load_model(saved)
-    explanation = page.explain(model, read_decisions(model, decisions)[0])
+    found = page.explain(model, read_decisions(model, decisions)[0])
     with figure_style():
-        figures = dict(page.draw(explanation, show_ids=show_ids))
+        figures = dict(page.draw(found, show_ids=show_ids))
     words = " ".join(text.get_text() for f in figures.values() for text in f.findobj(Text))
     assert ("pupil" in words) == show_ids
     assert r"a_b & \$c\$" in words
@@ -209,12 +215,8 @@ def test_a_flat_method_leaves_out_what_it_lacks(decisions, grades, tmp_path):
     html = policy.explain(decisions, tmp_path / "out").read_text(encoding="utf-8")
     figures = {file.stem for file in (tmp_path / "out").glob("*.pdf")}
     assert figures == {"strategies", "timelines", "calibration"}
-    assert re.findall(r'<h2 id="(\w+)"', html) == [
-        "strategies",
-        "timelines",
-        "calibration",
-        "training",
-    ]
+    headings = re.findall("<h2 .*?>(.*?)</h2>", html)
+    assert headings == ["How students choose", "Timelines", "Calibration", "Training"]
     assert "these figures flatter it" in html
     assert "none were looked for" in html
     policy.explain(decisions, tmp_path / "out", overwrite=True)
@@ -238,11 +240,12 @@ def test_a_policy_that_teaches_is_not_scored_as_a_prediction(planted, tmp_path):
     assert not (tmp_path / "out" / "calibration.pdf").exists()
 
 
-def test_explain_refuses_other_files_folder_and_a_log_without_actions(policy, decisions, tmp_path):
+@pytest.mark.usefixtures("no_drawing")
+def test_explain_spares_other_files_and_needs_actions(policy, decisions, tmp_path):
     (tmp_path / "thesis.pdf").touch()
     with pytest.raises(InputError, match="already exists"):
         policy.explain(decisions, tmp_path)
-    with pytest.raises(InputError, match=r"thesis\.pdf"):
-        policy.explain(decisions, tmp_path, overwrite=True)
+    policy.explain(decisions.head(6), tmp_path, overwrite=True)
+    assert (tmp_path / "thesis.pdf").exists()
     with pytest.raises(InputError, match="nothing to explain"):
         policy.explain(decisions.head(1).assign(action=None), tmp_path / "out")

@@ -109,7 +109,7 @@ def test_a_model_names_no_student_and_survives_a_round_trip(name, folder, tmp_pa
 
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_can_be_explained(name, fold, monkeypatch):
-    monkeypatch.setattr(page, "map_states", lambda *_: None)  # slow, and the same for all methods
+    monkeypatch.setattr("halide_cli.explain.explanation.map_states", lambda *_: None)  # it is slow
     log, models = fold
     explanation = page.explain(models[name], log)
     predictions = models[name].predict_log(log)

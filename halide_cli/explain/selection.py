@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from halide_cli.explain.chains import Chain, Panel, follow
-from halide_cli.explain.first_guesses import Guesses
+from halide_cli.explain.chains import Chain, Panel, e_step
+from halide_cli.explain.initialisation import Initialiser
 from halide_cli.explain.search import fit_best, fit_one
 from halide_cli.policies.regression import l2_penalty
 from halide_cli.stats import splits
@@ -20,11 +20,11 @@ SPLITS = 3
 MOST_STRATEGIES = 6
 FEWEST_STUDENTS = 20
 LEAST_OVERLAP = 0.6
-_SMALLEST_CHANCE = 1e-4  # so that no one decision settles a comparison
+_SMALLEST_PROBABILITY = 1e-4  # so that no one decision settles a comparison
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Candidate:
     """One number of strategies, on students that its fits never saw."""
 
     count: int
@@ -105,41 +105,41 @@ class Halves:
             ),
             "boosted trees": trees,
         }
-        sparse = [follow(chain, self._whole).chances for chain in self.one_policy]
+        sparse = [e_step(chain, self._whole).probabilities for chain in self.one_policy]
         losses = {"a regression on a few features": self._held_out(sparse)}
         for name, learner in learners.items():
-            losses[name] = self._held_out([self._chances(learner, p) for p in self._panels])
+            losses[name] = self._held_out([self._probabilities(learner, p) for p in self._panels])
         return losses
 
-    def guesses(self, is_feature: Sequence[bool]) -> list[Guesses]:
-        return [Guesses(panel, is_feature) for panel in self._panels]
+    def initialisers(self, is_feature: Sequence[bool]) -> list[Initialiser]:
+        return [Initialiser(panel, is_feature) for panel in self._panels]
 
-    def trial(self, count: int, guesses: list[Guesses]) -> Trial:
+    def fit(self, count: int, initialisers: list[Initialiser]) -> Candidate:
         from sklearn.metrics import adjusted_rand_score
 
         chains = [
             fit_best(own.chains(count, self._rng), panel)
-            for own, panel in zip(guesses, self._panels, strict=True)
+            for own, panel in zip(initialisers, self._panels, strict=True)
         ]
-        passes = [follow(chain, self._whole) for chain in chains]
+        passes = [e_step(chain, self._whole) for chain in chains]
         labels = [seen.use.argmax(axis=0) for seen in passes]
         pairs = list(zip(labels[::2], labels[1::2], strict=True))
         overlap = np.median([match(*pair, count)[1].min() for pair in pairs])
         ari = np.median([adjusted_rand_score(*pair) for pair in pairs])
         blends = [seen.blended for seen in passes]
-        losses = self._held_out([seen.chances for seen in passes])
-        return Trial(count, losses, self._held_out(blends), float(overlap), float(ari), chains)
+        losses = self._held_out([seen.probabilities for seen in passes])
+        return Candidate(count, losses, self._held_out(blends), float(overlap), float(ari), chains)
 
-    def _held_out(self, chances: list[Array]) -> Array:
-        """Each student's loss under the fits that did not see them, from chances [fit][row]."""
+    def _held_out(self, probabilities: list[Array]) -> Array:
+        """Each student's loss under the fits that left them out, from probabilities [fit][row]."""
         total = np.zeros(self._whole.n_students)
-        for trained, each in zip(self._students, chances, strict=True):
-            losses = self._whole.by_student(-np.log(np.maximum(each, _SMALLEST_CHANCE)))
+        for trained, each in zip(self._students, probabilities, strict=True):
+            losses = self._whole.by_student(-np.log(np.maximum(each, _SMALLEST_PROBABILITY)))
             losses[trained] = 0
             total += losses
         return total / SPLITS
 
-    def _chances(self, learner: Any, panel: Panel) -> Array:
+    def _probabilities(self, learner: Any, panel: Panel) -> Array:
         from sklearn.exceptions import ConvergenceWarning
 
         whole, known = self._whole, panel.known > 0
@@ -154,24 +154,33 @@ class Halves:
 
 def weigh(halves: Halves, is_feature: Sequence[bool], progress: Callable[[str], None]) -> Support:
     """The fewest strategies that recur, beat one policy, and are not beaten by more that do."""
-    singles, decisions, guesses = halves.singles(), halves.decisions, halves.guesses(is_feature)
-    trials: list[Trial] = []
+    singles, decisions, initialisers = (
+        halves.singles(),
+        halves.decisions,
+        halves.initialisers(is_feature),
+    )
+    candidates: list[Candidate] = []
     for count in range(2, MOST_STRATEGIES + 1):
         progress(f"Trying {count} strategies on halves of the students")
-        trials.append(halves.trial(count, guesses))
-        if count > 2 and per_decision(trials[-2].losses - trials[-1].losses, decisions).low <= 0:
+        candidates.append(halves.fit(count, initialisers))
+        if (
+            count > 2
+            and per_decision(candidates[-2].losses - candidates[-1].losses, decisions).low <= 0
+        ):
             break
-    # A blend is one policy too, and would gain from a mere bend in how features act.
-    singles["a blend of strategies"] = min((t.blended for t in trials), key=np.sum)
+    # A blend is one policy too, and would gain from a mere nonlinearity in how features act.
+    singles["a blend of strategies"] = min((t.blended for t in candidates), key=np.sum)
     single = min(singles, key=lambda name: singles[name].sum())
     verdicts, chosen = [], None
-    for trial in trials:
-        gain = per_decision(singles[single] - trial.losses, decisions)
-        loss = float(trial.losses.sum() / decisions.sum())
-        verdicts.append(verdict := Verdict(trial.count, loss, gain, trial.overlap, trial.ari))
-        better = chosen is None or per_decision(chosen.losses - trial.losses, decisions).low > 0
+    for candidate in candidates:
+        gain = per_decision(singles[single] - candidate.losses, decisions)
+        loss = float(candidate.losses.sum() / decisions.sum())
+        verdicts.append(
+            verdict := Verdict(candidate.count, loss, gain, candidate.overlap, candidate.ari)
+        )
+        better = chosen is None or per_decision(chosen.losses - candidate.losses, decisions).low > 0
         if verdict.predicts and verdict.recurs and better:
-            chosen = trial
+            chosen = candidate
     return Support(
         count=chosen.count if chosen else 1,
         single=single,

@@ -13,7 +13,7 @@ from halide_cli.trajectories import Array
 STRETCH = 8  # decisions; short enough to lie within one strategy, long enough to show it
 
 
-class Guesses:
+class Initialiser:
     """One from whole students and how they respond to features, for strategies that last. One
     from short stretches and their mix of actions alone, for strategies that change.
     """
@@ -27,9 +27,9 @@ class Guesses:
         self._stretches = self._describe(stretches, self._features[:1])
 
     def chains(self, count: int, rng: np.random.Generator) -> Iterator[Chain]:
-        use = _cluster(*self._students, count, rng)
+        use = _k_means(*self._students, count, rng)
         yield _chain([self._cued(weights) for weights in use], use, hazard=0.02)
-        use = _cluster(*self._stretches, count, rng)
+        use = _k_means(*self._stretches, count, rng)
         yield _chain([Rule.constant(self._panel.taken @ w + 1) for w in use], use, hazard=0.1)
 
     def _describe(self, groups: Array, chosen: Array) -> tuple[Array, Array]:
@@ -54,7 +54,7 @@ class Guesses:
         """A policy for the rows of use [row]: one Newton step on its most promising feature."""
         panel = self._panel
         rule = Rule.constant(panel.taken @ use + 1)
-        choices = Choices.of(rule.chances(panel.inputs), panel.taken * use)
+        choices = Choices.of(rule.probabilities(panel.inputs), panel.taken * use)
         if len(features := self._features[1:]):
             scores = Residuals(panel, choices).given([0])[0][features]
             rule = rule.with_term(int(features[(scores**2).sum(axis=1).argmax()]))
@@ -63,7 +63,7 @@ class Guesses:
         return Rule(rule.terms, rule.slopes + step.clip(-2, 2).reshape(slope.shape))
 
 
-def _cluster(groups: Array, points: Array, count: int, rng: np.random.Generator) -> Array:
+def _k_means(groups: Array, points: Array, count: int, rng: np.random.Generator) -> Array:
     """Softened labels of each row's group. [strategy, row]"""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
