@@ -129,7 +129,8 @@ def fit(
     and `quality.`, such as `settings={"Q": 4}` or `dataset={"columns.student": "id"}`.
     """
     from halide_cli.ingest.sources import dataset_from_frames
-    from halide_cli.training import ALL_SEMESTERS, fit_model, named_seed
+    from halide_cli.seeds import named_seed
+    from halide_cli.training import ALL_SEMESTERS, fit_model
 
     for name, table in (("decisions", decisions), ("students", students)):
         if not isinstance(table, pd.DataFrame) and (table is not None or name == "decisions"):

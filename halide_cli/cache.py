@@ -66,6 +66,12 @@ class StageCache:
             return function(*arguments)
         return self._share(function, *arguments)
 
+    def run_given(self, function: Callable[[], T]) -> T:
+        """As `run`, for a closure. The caller vouches that all it reads follows from what was
+        `given`, which spares hashing something large that is already known by a fingerprint.
+        """
+        return self._share(function)
+
     def _share(self, function: Callable[..., T], *arguments: Any) -> T:
         if self.folder is None:
             return function(*arguments)

@@ -1,6 +1,5 @@
 """A data set and a method give a model."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from importlib.metadata import version
@@ -8,7 +7,6 @@ from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from halide_cli.cache import NO_CACHE, StageCache
 from halide_cli.codec import digest, flatten
@@ -29,8 +27,9 @@ from halide_cli.model.aggregates import (
     weight_histogram,
 )
 from halide_cli.model.fitted import Model, Population, Provenance, clock_of, typical_gap
-from halide_cli.policies.threads import one_torch_thread
+from halide_cli.seeds import named_seed
 from halide_cli.settings import build
+from halide_cli.threads import one_thread, one_torch_thread
 from halide_cli.trajectories import Array, Demonstrations, Trajectories
 
 ALL_SEMESTERS = "all semesters"  # names the seed of a fit that is no fold
@@ -47,8 +46,12 @@ def fit_model(
     device: Device = "cpu",
     everyone: Dataset | None = None,
     cache: StageCache = NO_CACHE,
+    same_data: StageCache = NO_CACHE,
 ) -> Model:
-    """Fit on `training`. `everyone` supplies only action names and pooled standardisation."""
+    """Fit on `training`. `everyone` supplies only action names and pooled standardisation.
+
+    `same_data` is a cache that was given all that decides `training`, and `dataset_config`.
+    """
     everyone = everyone or training
     history = build(HistorySettings, dataset_config["history"], "dataset.history")
     reading, clock = reading_config(dataset_config), clock_of(training.log)
@@ -58,9 +61,12 @@ def fit_model(
     context = FitContext(np.random.default_rng(seed), device, cache=cache)
     alpha = getattr(method, "alpha", None)
 
+    def describe_data() -> tuple[Encoder, str]:
+        return Encoder.fit(log, history, reading["time_of"]), fingerprint(training)
+
     # With one thread, sums keep their order, and a seed gives the same model on any worker count.
-    with one_torch_thread(), threadpool_limits(1):
-        encoder = Encoder.fit(log, history, reading["time_of"])
+    with one_torch_thread(), one_thread():
+        encoder, data_hash = same_data.run_given(describe_data)
         context = replace(context, history=encoder.tracker)
         ranking = Ranking.fit(training, quality, everyone)
         trajectories = replace(encoder.transform(log), groups=pd.factorize(log.units)[0])
@@ -91,7 +97,7 @@ def fit_model(
         seed=_users_seed(seed),
         dataset=training.name,
         simulated=training.simulated,
-        data_hash=fingerprint(training),
+        data_hash=data_hash,
         semesters=training.semesters,
         students=len(shown.trajectories.lengths),
         decisions=shown.trajectories.n_rows,
@@ -115,11 +121,6 @@ def fit_model(
         summary=summary,
         predictor=predictor,
     )
-
-
-def named_seed(seed: int, name: str) -> np.random.SeedSequence:
-    """A stream that depends on the run's seed and a name alone, not on what else is run."""
-    return np.random.SeedSequence([seed, int.from_bytes(hashlib.sha256(name.encode()).digest())])
 
 
 def _demonstrations(

@@ -16,9 +16,10 @@ from halide_cli.explain.page import draw
 from halide_cli.ingest.sources import load_dataset
 from halide_cli.methods.base import load_method
 from halide_cli.pages.style import figure_style
+from halide_cli.seeds import named_seed
 from halide_cli.settings import build, read_preset
 from halide_cli.simulation.tutor import _POLICIES, ACTIONS, STRATEGIES, simulate
-from halide_cli.training import ALL_SEMESTERS, fit_model, named_seed
+from halide_cli.training import ALL_SEMESTERS, fit_model
 from halide_cli.trajectories import Array
 
 IMAGE = Path(__file__).resolve().parents[1] / "docs" / "images" / "strategies.png"

@@ -8,7 +8,7 @@ from pathlib import Path
 from omegaconf import OmegaConf
 from rich.console import Console
 
-from halide_cli.commands import display
+from halide_cli.commands import display, run_display
 from halide_cli.commands.hydra.launchers import launch, uses_launcher
 from halide_cli.commands.hydra.session import App, output_folder
 from halide_cli.commands.overview import print_overview
@@ -36,7 +36,7 @@ def run_one(app: App) -> bool:
         store.require_writable(folder, job.record)
         if reason := store.why_again(folder, job):
             console.print(f"This run is repeated: {reason}.")
-        with display.FitProgress(console, [job]) as progress:
+        with run_display.FitProgress(console, [job]) as progress:
             failure = run_jobs({job: folder}, sources, progress).get(job)
         if failure and failure.bad_input:
             raise InputError(failure.message)
@@ -45,7 +45,7 @@ def run_one(app: App) -> bool:
                 f"error: {failure.message}\nThe traceback is in {folder / ERROR_FILE}"
             )
             return False
-    display.print_run(folder, console)
+    run_display.print_run(folder, console)
     return True
 
 
@@ -71,7 +71,7 @@ def run_sweep(app: App) -> bool:
             if missing and uses_launcher(app):
                 failures = launch(app, missing, sweep, console)
             elif missing:
-                with display.FitProgress(console, list(missing), lists_jobs=True) as progress:
+                with run_display.FitProgress(console, list(missing), lists_jobs=True) as progress:
                     failures = run_jobs(missing, sources, progress)
         except KeyboardInterrupt:
             console.print("Finished jobs are kept. Repeat the command to run the rest.")

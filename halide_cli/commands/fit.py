@@ -19,8 +19,9 @@ def main() -> None:
 
 def _fit(config: dict[str, Any]) -> None:
     # Imported late, so that --help and --cfg load no numerical library.
-    from halide_cli.commands import display
+    from halide_cli.commands import display, run_display
     from halide_cli.commands.overview import print_overview
+    from halide_cli.experiment.fits import fit_recipe
     from halide_cli.experiment.jobs import read_dataset, read_recipe
     from halide_cli.experiment.store import write_settings
     from halide_cli.model.storage import save_model
@@ -41,7 +42,7 @@ def _fit(config: dict[str, Any]) -> None:
     # Opened first, so that a folder that cannot be written is refused before the fit.
     with atomic(folder / MODEL_FOLDER) as scratch:
         with console.status("Fitting"):
-            model = recipe.fit(dataset, dataset, ALL_SEMESTERS)
+            model = fit_recipe(recipe, dataset, dataset, ALL_SEMESTERS)
         save_model(model, scratch)
     write_settings(folder, config, HydraConfig.get().overrides.task)
 
@@ -51,7 +52,7 @@ def _fit(config: dict[str, Any]) -> None:
         f"{'simulated ' if about.simulated else ''}{'experts' if run.data == 'e' else 'students'} "
         f"({', '.join(about.semesters)}). `halide run` measures how well it predicts."
     )
-    display.print_notes({ALL_SEMESTERS: model.diagnostics}, console)
+    run_display.print_notes({ALL_SEMESTERS: model.diagnostics}, console)
     path = folder / MODEL_FOLDER
     console.print(f"\nThe model is in {path}", style="bold")
     console.print(f"  halide predict {shlex.quote(str(path))} decisions.csv --output out.csv")

@@ -23,7 +23,7 @@ from halide_cli.evaluation.folds import Fold, deal, temporal_folds
 from halide_cli.experiment.jobs import Sources, prepare, read_recipe
 from halide_cli.experiment.settings import JobRequest
 from halide_cli.segmentation.windows import projected_size
-from halide_cli.settings import build
+from halide_cli.settings import build, preset_names, read_preset
 from halide_cli.trajectories import Array
 
 _NAMES_SHOWN = 40
@@ -43,7 +43,12 @@ def print_overview(dataset: Dataset, config: Mapping[str, Any], console: Console
 
 
 def print_report(config: dict[str, Any], console: Console) -> None:
-    recipe, sources = read_recipe(config), Sources()
+    # A method as it is shipped needs no check, and loading it takes longer than reading a log.
+    shipped = (read_preset("method", name) for name in preset_names("method"))
+    to_check = config
+    if config.get("method") in shipped:
+        to_check = config | {"method": read_preset("method", "majority")}
+    recipe, sources = read_recipe(to_check), Sources()
     dataset = sources.of(recipe).dataset
     _print_heading(dataset, console)
     _print_semesters(dataset, config, console)
@@ -64,7 +69,7 @@ def print_report(config: dict[str, Any], console: Console) -> None:
     if len(dataset.semesters) == 1 and recipe.settings.temporal:
         _say(console, "None: folds need two semesters, or folds=students. `halide fit` needs none.")
         return
-    [job], warnings = prepare([JobRequest(config)], sources, to_run=False)
+    [job], warnings = prepare([JobRequest(to_check)], sources, to_run=False)
     semester = recipe.parts(dataset)
     if not recipe.settings.temporal:
         _say(console, "Students are dealt into folds, which are not temporal.")

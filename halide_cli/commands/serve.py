@@ -30,19 +30,19 @@ def main() -> None:
         )
 
     import uvicorn
-    from threadpoolctl import threadpool_limits
 
     from halide_cli.model.storage import load_model
     from halide_cli.service.endpoints import create_app
     from halide_cli.service.server import PolicyServer, describe
     from halide_cli.service.store import Store
+    from halide_cli.threads import one_thread
 
     import_plugins(arguments.plugin)
     model = load_model(arguments.model)
     with (
         access.listen(arguments.host, arguments.port) as listener,
         Store.for_serving(arguments.store, describe(model)) as store,
-        threadpool_limits(1),
+        one_thread(),
     ):
         config = uvicorn.Config(
             create_app(PolicyServer(model, store, arguments.explore, arguments.seed), token),

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from halide_cli.diagnostics import Diagnostics
 from halide_cli.errors import InputError
 from halide_cli.files import atomic
+from halide_cli.settings import adapter
 
 FORMAT_VERSION = 1
 
@@ -98,12 +99,11 @@ class RunRecord:
     checksums: dict[str, str] = field(default_factory=dict)  # SHA-256, by path within the run
 
 
-_ADAPTER = TypeAdapter(RunRecord)
-
-
 def write_record(record: RunRecord, folder: Path) -> None:
     """Write run.json. It replaces the record of an earlier stage of the same run."""
-    content = {"format_version": FORMAT_VERSION} | _ADAPTER.dump_python(record, warnings=False)
+    content = {"format_version": FORMAT_VERSION} | adapter(RunRecord).dump_python(
+        record, warnings=False
+    )
     text = json.dumps(content, indent=2, ensure_ascii=False, default=_plain)
     may_name_students = bool(record.warnings or record.error)
     with atomic(folder / RECORD_FILE, replace=True, private=may_name_students) as scratch:
@@ -132,7 +132,7 @@ def read_record(folder: Path) -> RunRecord:
             "that this version of halide reads. Upgrade halide-cli."
         )
     try:
-        return _ADAPTER.validate_python(content)
+        return adapter(RunRecord).validate_python(content)
     except ValidationError as error:
         problem = error.errors()[0]
         raise damaged(path, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None

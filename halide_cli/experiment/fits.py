@@ -2,64 +2,29 @@
 
 import shutil
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from halide_cli.cache import NO_CACHE, StageCache
 from halide_cli.data.fingerprint import fingerprint
-from halide_cli.data.log import Dataset, Finding
-from halide_cli.data.quality import QualitySettings, Ranking
+from halide_cli.data.log import Dataset, Log
 from halide_cli.diagnostics import Diagnostics
 from halide_cli.errors import InputError
-from halide_cli.evaluation.folds import Fold, deal
+from halide_cli.evaluation.folds import Fold
 from halide_cli.evaluation.metrics import score
-from halide_cli.experiment.settings import RunSettings
-from halide_cli.methods.base import Method
+from halide_cli.experiment.recipe import Recipe, split, warnings_in
 from halide_cli.model.fitted import Model
 from halide_cli.model.storage import load_model, save_model
-from halide_cli.stats.splits import stratified_hold_out
-from halide_cli.training import fit_model, named_seed
+from halide_cli.seeds import named_seed
+from halide_cli.threads import one_thread
+from halide_cli.training import fit_model
 from halide_cli.trajectories import Array
 
 if TYPE_CHECKING:
     from halide_cli.value.runs import FoldValue
-
-HELD_OUT_ONE_IN = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    """All that decides a model, given the students to train it on."""
-
-    method: Method
-    settings: RunSettings
-    quality: QualitySettings
-    dataset_config: dict[str, Any]
-    cache: StageCache = NO_CACHE  # saves time, and decides nothing
-
-    def parts(self, dataset: Dataset) -> pd.Series:
-        """The name by which folds know each trajectory: its semester or its share. [trajectory]"""
-        log = dataset.log
-        return log.keys["semester"] if self.settings.temporal else deal(log, self.settings.n_folds)
-
-    def fit(self, training: Dataset, everyone: Dataset, name: str) -> Model:
-        return fit_model(
-            training,
-            self.method,
-            data=self.settings.data,
-            quality=self.quality,
-            dataset_config=self.dataset_config,
-            seed=named_seed(self.settings.seed, name),
-            device=self.settings.device,
-            everyone=everyone,
-            cache=self.cache,
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,28 +38,26 @@ class FitResult:
     value: "FoldValue | None"
 
 
-def validation_fold(fold: Fold) -> Fold:
-    """The fold that scores a setting for `fold` without touching its test students.
-
-    It tests the last training part. Where that is the only one, it also trains on it, and
-    `split` holds some of its students out.
-    """
-    return Fold(fold.training[:-1] or fold.training, fold.training[-1])
-
-
-def split(dataset: Dataset, fold: Fold, recipe: Recipe) -> tuple[Array, Array]:
-    """Masks [trajectory] of the students to train on and of those to score."""
-    parts = recipe.parts(dataset)
-    training, tested = parts.isin(fold.training).to_numpy(), (parts == fold.test).to_numpy()
-    if fold.test not in fold.training:
-        return training, tested
-    part = dataset.select(tested)
-    experts = Ranking.fit(part, recipe.quality, dataset).experts(part)
-    rng = np.random.default_rng(named_seed(recipe.settings.seed, f"held out of {fold.test}"))
-    units = pd.factorize(dataset.log.units)[0]
-    drawn = stratified_hold_out(units[tested], experts, HELD_OUT_ONE_IN, rng)
-    held_out = tested & np.isin(units, drawn)
-    return training & ~held_out, held_out
+def fit_recipe(
+    recipe: Recipe,
+    training: Dataset,
+    everyone: Dataset,
+    name: str,
+    same_data: StageCache = NO_CACHE,
+) -> Model:
+    """`name` picks the stream of random numbers. `same_data` is as for `fit_model`."""
+    return fit_model(
+        training,
+        recipe.method,
+        data=recipe.settings.data,
+        quality=recipe.quality,
+        dataset_config=recipe.dataset_config,
+        seed=named_seed(recipe.settings.seed, name),
+        device=recipe.settings.device,
+        everyone=everyone,
+        cache=recipe.cache,
+        same_data=same_data,
+    )
 
 
 def run_fit(
@@ -107,11 +70,12 @@ def run_fit(
     started = time.perf_counter()
     training, tested = split(dataset, fold, recipe)
     kept = _kept_model(model_path, dataset, training)
-    model = kept or recipe.fit(dataset.select(training), dataset, fold.test)
+    same_data = NO_CACHE
+    if recipe.data_hash:
+        same_data = recipe.cache.given(recipe.data_hash, recipe.dataset_config, training, tested)
+    model = kept or fit_recipe(recipe, dataset.select(training), dataset, fold.test, same_data)
     test = dataset.select(tested)
-    with threadpool_limits(1):
-        predictions = model.predict_log(test.log)
-        hindsight = model.retrospective(test.log)
+    predictions, hindsight = model.predict_log(test.log), model.retrospective(test.log)
     causal = predictions[[f"p_{action}" for action in model.actions]].to_numpy(dtype=float)
     actions = pd.Index(model.actions).get_indexer(test.log.actions)
     experts = model.ranking.experts(test)[test.log.owners]
@@ -128,12 +92,12 @@ def run_fit(
     predictions.insert(list(predictions.columns).index("action") + 1, "expert", experts)
     if not recipe.settings.temporal:
         predictions.insert(list(predictions.columns).index("semester") + 1, "fold", fold.test)
-    warnings = () if validates else warnings_in(model.encoder.unseen(test.log))
+    warnings = () if validates else _unseen(model, test.log, same_data)
     value = None
     if recipe.settings.value and not validates:
         from halide_cli.value.runs import value_fold
 
-        with threadpool_limits(1):
+        with one_thread():
             value = value_fold(fold.test, model, dataset, tested, recipe.dataset_config)
     return FitResult(
         scores,
@@ -146,8 +110,13 @@ def run_fit(
     )
 
 
-def warnings_in(findings: Iterable[Finding]) -> tuple[str, ...]:
-    return tuple(" ".join(f.message.splitlines()) for f in findings if f.level == "warning")
+def _unseen(model: Model, log: Log, same_data: StageCache) -> tuple[str, ...]:
+    def is_familiar() -> bool:  # the warnings themselves quote cells, which no cache may hold
+        return not model.encoder.unseen(log)
+
+    if same_data.folder and same_data.run_given(is_familiar):
+        return ()
+    return warnings_in(model.encoder.unseen(log))
 
 
 def _kept_model(path: Path, dataset: Dataset, training: Array) -> Model | None:

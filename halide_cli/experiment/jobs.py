@@ -20,7 +20,7 @@ from halide_cli.evaluation.folds import Fold, deal, student_folds, temporal_fold
 from halide_cli.evaluation.metrics import METRICS
 from halide_cli.evaluation.record import DatasetRecord, ExperimentRecord, ExperimentRow, RunRecord
 from halide_cli.experiment import fingerprints
-from halide_cli.experiment.fits import Recipe, split, validation_fold, warnings_in
+from halide_cli.experiment.recipe import Recipe, split, validation_fold, warnings_in
 from halide_cli.experiment.settings import ExperimentSettings, JobRequest, RunSettings
 from halide_cli.ingest.sources import load_dataset, reading_config
 from halide_cli.methods.base import build_method
@@ -249,6 +249,7 @@ def _job(request: JobRequest, recipe: Recipe, source: Source, code: str) -> Job:
         notes=sum(finding.level == "note" for finding in source.dataset.findings),
         summaries=tuple(finding.summary for finding in source.dataset.findings if finding.summary),
     )
+    recipe = replace(recipe, data_hash=source.record.hash)
     return Job(request, recipe, folds, validated, record, source.groups(settings.groups or ()))
 
 

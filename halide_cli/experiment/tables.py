@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from halide_cli.data.log import Dataset
 from halide_cli.evaluation.folds import Fold
@@ -17,10 +16,12 @@ from halide_cli.evaluation.record import (
     SCORE_KEYS,
     VALIDATION_FILE,
 )
-from halide_cli.experiment.fits import FitResult, validation_fold
+from halide_cli.experiment.fits import FitResult
 from halide_cli.experiment.jobs import Job
+from halide_cli.experiment.recipe import validation_fold
 from halide_cli.model.fitted import write_predictions
 from halide_cli.spreadsheet import write_csv
+from halide_cli.threads import one_thread
 
 
 def write_tables(
@@ -36,7 +37,7 @@ def write_tables(
     if values := [result.value for result in tested.values() if result.value]:
         from halide_cli.value.runs import write_run_values
 
-        with threadpool_limits(1):
+        with one_thread():
             write_run_values(folder, dataset, values, job.record.method)
 
 

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from halide_cli import spreadsheet
 from halide_cli.data.cells import CellRules
@@ -16,6 +15,7 @@ from halide_cli.data.log import Log
 from halide_cli.data.quality import Ranking
 from halide_cli.diagnostics import Diagnostics
 from halide_cli.model.aggregates import TrainingSummary
+from halide_cli.threads import one_thread
 from halide_cli.trajectories import Array, Predictor, Trajectories, replay
 
 UNSEEN_ACTION_PROBABILITY = 1e-6
@@ -76,7 +76,7 @@ class Model:
 
     def predict_log(self, log: Log) -> pd.DataFrame:
         """Causal predictions, one row for each of the log's."""
-        with threadpool_limits(1):
+        with one_thread():
             forecast = replay(self.predictor, self.encode(log))
         probabilities = self.widen(forecast.probabilities)
         return pd.DataFrame(
@@ -95,7 +95,7 @@ class Model:
         """Probabilities [row, action] with hindsight, or None where they equal the causal ones."""
         if type(self.predictor).retrospective is Predictor.retrospective:
             return None  # spares encoding a large log for nothing
-        with threadpool_limits(1):
+        with one_thread():
             probabilities = self.predictor.retrospective(self.encode(log))
         return None if probabilities is None else self.widen(probabilities)
 

@@ -9,7 +9,7 @@ from halide_cli.policies.device import choose_device
 from halide_cli.policies.network import Networks
 from halide_cli.policies.settings import NetworkSettings
 from halide_cli.policies.stack import Stack
-from halide_cli.policies.threads import one_torch_thread
+from halide_cli.threads import one_torch_thread
 from halide_cli.trajectories import Array, Trajectories
 
 

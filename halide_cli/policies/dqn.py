@@ -8,8 +8,8 @@ from halide_cli.diagnostics import Loop
 from halide_cli.policies.network import Networks
 from halide_cli.policies.settings import NetworkSettings
 from halide_cli.policies.stopping import EarlyStopping
-from halide_cli.policies.threads import one_torch_thread
 from halide_cli.settings import Count, Share
+from halide_cli.threads import one_torch_thread
 from halide_cli.trajectories import Array, Trajectories
 
 _REFRESHES_PER_ROUND = 10  # each carries the values one step further back

@@ -10,7 +10,7 @@ from halide_cli.policies.langevin import Chains
 from halide_cli.policies.network import Networks
 from halide_cli.policies.settings import PolicySettings, TrainingSettings
 from halide_cli.policies.stack import Stack
-from halide_cli.policies.threads import one_torch_thread
+from halide_cli.threads import one_torch_thread
 from halide_cli.trajectories import Array
 
 

@@ -10,8 +10,8 @@ from halide_cli.commands.hydra.session import open_app
 from halide_cli.data.log import Log
 from halide_cli.evaluation.folds import deal
 from halide_cli.evaluation.record import read_record
-from halide_cli.experiment.fits import split
 from halide_cli.experiment.jobs import Sources, prepare
+from halide_cli.experiment.recipe import split
 from tests.experiment.conftest import STEPS, STUDENTS, TOY, edit, write_course
 
 

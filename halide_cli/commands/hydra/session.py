@@ -29,7 +29,7 @@ from omegaconf.errors import OmegaConfBaseException
 from halide_cli.commands.hydra.composition import Plan, Presets, plan_jobs
 from halide_cli.commands.hydra.dataset_file import read_arguments
 from halide_cli.commands.hydra.mappings import NAMED_MAPPINGS, literal
-from halide_cli.commands.hydra.overrides import Axis, Setting, read_argument
+from halide_cli.commands.hydra.overrides import Axis, read_argument
 from halide_cli.errors import InputError
 from halide_cli.settings import CONF_DIR
 
@@ -160,12 +160,14 @@ def _compose(config_name: str, axes: list[Axis], *, multirun: bool) -> App:
         _restore_named_mappings(config)
         return config
 
-    def plain(picks: Sequence[Setting]) -> dict[str, Any]:
-        config = composed(*map(str, picks))
+    @cache
+    def plain(*picks: str) -> dict[str, Any]:
+        config = composed(*picks)
         own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         return cast(dict[str, Any], OmegaConf.to_container(own))
 
-    presets = Presets(GlobalHydra.instance().config_loader().list_groups(""), plain)
+    groups = GlobalHydra.instance().config_loader().list_groups("")
+    presets = Presets(groups, lambda picks: plain(*map(str, picks)))
     typed = [axis for axis in axes if not axis[0].for_hydra]
     first = composed(*(str(axis[0]) for axis in typed if presets.is_shaped_by(axis[0])))
     _refuse_unsupported(first)
