@@ -46,7 +46,7 @@ def print_report(config: dict[str, Any], console: Console) -> None:
     # A method as it is shipped needs no check, and loading it takes longer than reading a log.
     shipped = (read_preset("method", name) for name in preset_names("method"))
     to_check = config
-    if config.get("method") in shipped:
+    if config.get("method", {}) in shipped:
         to_check = config | {"method": read_preset("method", "majority")}
     recipe, sources = read_recipe(to_check), Sources()
     dataset = sources.of(recipe).dataset

@@ -160,7 +160,7 @@ def prepare(
 ) -> tuple[list[Job], list[str]]:
     """The distinct jobs, and warnings about them. One InputError lists the problems of them all.
 
-    Jobs that are not `to_run` go without the code's fingerprint, which is slow to take.
+    Jobs that are not `to_run` go without the code's fingerprint and versions, which take time.
     """
     code = fingerprints.code_fingerprint() if to_run else ""
     recipes = _all_or_every_problem(lambda request: read_recipe(request.config, sweep), requests)
@@ -242,7 +242,7 @@ def _job(request: JobRequest, recipe: Recipe, source: Source, code: str) -> Job:
         swept=request.swept,
         grid=request.grid,
         experiment=_experiment_record(settings.experiment) if settings.experiment else None,
-        versions=fingerprints.versions(),
+        versions=fingerprints.versions() if code else {},
         temporal=settings.temporal,
         planned=tuple(fold.test for fold in folds),
         warnings=warnings_in(source.dataset.findings),

@@ -30,7 +30,7 @@ from halide_cli.ingest.tables.grades import (
 )
 from halide_cli.ingest.tables.identifiers import without_identifiers
 from halide_cli.ingest.tables.semesters import require_order, semester_dates
-from halide_cli.simulation.catalogue import SOURCES as SIMULATED
+from halide_cli.simulation import SOURCES as SIMULATED
 from halide_cli.trajectories import Array
 
 

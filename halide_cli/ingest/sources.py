@@ -15,7 +15,7 @@ from halide_cli.ingest.oulad import oulad_tables
 from halide_cli.ingest.reshaping.pipeline import open_students
 from halide_cli.ingest.settings import reading_config, table_settings
 from halide_cli.ingest.tables.cohorts import group_columns
-from halide_cli.simulation import catalogue
+from halide_cli.simulation import SOURCES
 
 __all__ = [
     "dataset_from_frames",
@@ -74,10 +74,12 @@ def grade_columns(config: Mapping[str, Any], path: Path | None = None) -> pd.Dat
 
 def _built_in(config: Mapping[str, Any]) -> tuple[pd.DataFrame, pd.DataFrame, Mapping[str, Any]]:
     source = config.get("source")
-    if source in catalogue.SOURCES:
+    if source in SOURCES:
+        from halide_cli.simulation import catalogue
+
         return catalogue.tables(config)
     if source != "oulad":
-        known = ", ".join(catalogue.SOURCES)
+        known = ", ".join(SOURCES)
         raise InputError(f"dataset.source={source!r}: it should be {known}, table or oulad.")
     return *oulad_tables(config), config
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from halide_cli.errors import InputError
-from halide_cli.simulation import planted, tutor
+from halide_cli.simulation import SOURCES, planted, tutor
 from halide_cli.simulation.cohort import (
     PROPENSITY,
     Cohort,
@@ -18,7 +18,6 @@ from halide_cli.simulation.cohort import (
     scaled_sizes,
 )
 
-SOURCES = ("simulated", "planted")
 _FRESH = (1,)  # a spawn key, which no log's generator has
 
 

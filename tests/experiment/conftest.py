@@ -81,7 +81,7 @@ def write_course(folder, semesters=SEMESTERS):
     rng = np.random.default_rng(0)
     grades = pd.DataFrame(
         [
-            (f"{s}-{n}", s, 10 + n, 90 if n % 3 == 0 else 5)
+            (f"{s}-{n}", s, 40 + n, 90 if n % 3 == 0 else 35)
             for s in semesters
             for n in range(STUDENTS)
         ],

@@ -5,6 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -170,6 +171,23 @@ def test_the_cache_changes_neither_a_job_s_key_nor_its_files(halide):
         Path("my cache"),
     }
     sweep(halide, "cache=log.csv").refused("is a file")
+
+
+def test_jobs_share_an_encoder_only_on_the_same_data_and_keep_their_warnings(halide):
+    log = pd.read_csv("log.csv").assign(topic=lambda log: np.where(log.index % 2, "odd", "even"))
+    log.to_csv("log.csv", index=False)
+    log.loc[log.index[[0, -1]], "topic"] = ["rare", "unheard of"]
+    log.to_csv("other.csv", index=False)
+    grid = ("dataset.decisions=log.csv,other.csv", "dataset.history.lags=1,2", "seed=0,1")
+    found = []
+    for cache in ("true", "false"):
+        words = (*TOY, *grid, "dataset.name=one", f"cache={cache}", f"hydra.sweep.dir={cache}_")
+        halide("run", "-m", *words).ok()
+        runs = records(f"{cache}_").items()
+        found.append({path.name: (contents(path), record.warnings) for path, record in runs})
+    assert found[0] == found[1]
+    assert sum("unheard of" in str(warnings) for _, warnings in found[0].values()) == 4
+    assert not any(b"unheard of" in path.read_bytes() for path in Path().rglob("*.stage"))
 
 
 def test_groups_follow_the_grades_without_a_new_fit(halide):
