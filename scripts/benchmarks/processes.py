@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
 from benchmarks import Rows
 
+CHECKOUT = Path(__file__).resolve().parents[2]
+_BYTECODE = tempfile.TemporaryDirectory()
 MAIN = "from halide_cli.cli import main; main()"
 LAST_FOLD = "test_semesters=S25 workers=1 device=cpu hydra.run.dir=run"
 SWEEP = (
@@ -24,12 +24,13 @@ SWEEP = (
 class Cost(NamedTuple):
     seconds: float
     gigabytes: float  # the peak of the resident memory of all processes together
-    processor_seconds: float
 
 
 def halide(words: str, program: str = MAIN) -> Cost:
+    import psutil  # of the extra `benchmark`, which processor times do without
+
     with tempfile.TemporaryDirectory() as folder:
-        started, before, peak = time.perf_counter(), os.times(), 0
+        started, peak = time.perf_counter(), 0
         command = [sys.executable, "-c", program, *words.split()]
         process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
         while process.poll() is None:
@@ -37,11 +38,10 @@ def halide(words: str, program: str = MAIN) -> Cost:
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             time.sleep(0.05)
-        elapsed, after = time.perf_counter() - started, os.times()
+        elapsed = time.perf_counter() - started
         if process.returncode:
             raise SystemExit(f"`halide {words}` failed with status {process.returncode}.")
-        used = after.children_user + after.children_system
-        return Cost(elapsed, peak / 1e9, used - before.children_user - before.children_system)
+        return Cost(elapsed, peak / 1e9)
 
 
 def start() -> Rows:
@@ -70,21 +70,61 @@ def table(yardstick: float) -> Rows:
     yield "`experiment=halide_table1`", measured, "12 yardsticks", seconds <= 12 * yardstick
 
 
-def sweep(rival: Path | None) -> Rows:
-    """`rival` is a checkout of another version, which runs the sweep as it does by default."""
-    shared = halide(SWEEP).processor_seconds
-    others = [("`cache=false`", f"{SWEEP} cache=false", MAIN, 2.5)]
-    if rival:
-        program = f"import sys; sys.path.insert(0, {str(rival.resolve())!r}); {MAIN}"
-        others.append((rival.name, SWEEP, program, 1.5))
-    for name, words, program, target in others:
-        seconds = halide(words, program).processor_seconds
-        yield (
-            f"a sweep of 32 jobs from an empty cache, against {name}",
-            f"{shared:.0f} CPU s against {seconds:.0f}: {seconds / shared:.2f} times less",
-            f"{target} times",
-            seconds / shared >= target,
+def sweep(rounds: int) -> Rows:
+    shared, alone = take_turns([(SWEEP, CHECKOUT), (f"{SWEEP} cache=false", CHECKOUT)], rounds)
+    yield (
+        "a sweep of 32 jobs from an empty cache, against `cache=false`",
+        f"{shared:.1f} CPU s against {alone:.1f}: {alone / shared:.2f} times less",
+        "2.5 times",
+        alone / shared >= 2.5,
+    )
+
+
+def against(rival: Path, rounds: int) -> Rows:
+    """Each command here and in the checkout `rival`, on inputs that the rival wrote."""
+    with tempfile.TemporaryDirectory() as inputs:
+        log = f"{inputs}/log/decisions.csv"
+        table = (
+            f"dataset=table dataset.decisions={log} dataset.students={inputs}/log/students.csv "
+            "dataset.columns.propensity=propensity"
         )
+        run = "run method=halide data=e_plus_i workers=1"
+        processor_seconds(f"simulate {inputs}/log dataset=planted dataset.explore=0.5", rival)
+        processor_seconds(f"fit {table} hydra.run.dir={inputs}/fit", rival)
+        processor_seconds(f"{run} hydra.run.dir={inputs}/run", rival)
+        for work, words, most in [
+            ("`halide check` on 600 students", f"check {table}", 0.5),
+            ("`halide value` on them", f"value {table} -o out", 0.5),
+            ("`halide predict` on them", f"predict {inputs}/fit {log} -o out.csv", 1.1),
+            ("`halide explain` on them", f"explain {inputs}/fit {log} -o out", 1.1),
+            ("`halide run --cfg job`", "run --cfg job", 1.1),
+            ("`halide run method=halide workers=1`", run, 1.1),
+            ("`halide report` on that run", f"report {inputs}/run -o out", 1.1),
+        ]:
+            ours, theirs = take_turns([(words, CHECKOUT), (words, rival)], rounds)
+            measured = f"{ours:.2f} CPU s against {theirs:.2f}: {ours / theirs:.2f} of it"
+            yield work, measured, f"{most} of it", ours <= most * theirs
+
+
+def take_turns(commands: list[tuple[str, Path]], rounds: int) -> list[float]:
+    """The least time of each. A busy machine only ever adds time, as does compiling at first."""
+    times = [[processor_seconds(*command) for command in commands] for _ in range(rounds)]
+    return [min(column) for column in zip(*times, strict=True)]
+
+
+def processor_seconds(words: str, checkout: Path) -> float:
+    """Both checkouts keep their bytecode, as an installation does, but outside their folders."""
+    environment = {"PYTHONPYCACHEPREFIX": _BYTECODE.name} | os.environ
+    environment |= {"PYTHONPATH": str(checkout.resolve()), "PYTHONDONTWRITEBYTECODE": ""}
+    with tempfile.TemporaryDirectory() as folder:
+        before = os.times()
+        command = [sys.executable, "-c", MAIN, *words.split()]
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        after = os.times()
+    if done.returncode:
+        raise SystemExit(f"`halide {words}` failed in {checkout}:\n{done.stderr}")
+    used = after.children_user + after.children_system
+    return used - before.children_user - before.children_system
 
 
 def million() -> Rows:
