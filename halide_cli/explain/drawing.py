@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from halide_cli.explain.wording import percent
 from halide_cli.pages import text
 from halide_cli.pages.document import Swatch
-from halide_cli.pages.style import PALETTE
+from halide_cli.pages.palette import PALETTE
 from halide_cli.trajectories import UNKNOWN_ACTION, Array
 
 WIDTH = 8.6  # inches

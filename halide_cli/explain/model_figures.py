@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from halide_cli.diagnostics import Loop
 from halide_cli.explain import drawing
 from halide_cli.pages import text
-from halide_cli.pages.style import INK, PALETTE
+from halide_cli.pages.palette import INK, PALETTE
 from halide_cli.trajectories import Array, Structure
 
 

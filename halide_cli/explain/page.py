@@ -18,7 +18,8 @@ from halide_cli.pages import calibration, document
 from halide_cli.pages.bundle import Bundle
 from halide_cli.pages.document import Chapter, Text
 from halide_cli.pages.output import PAGE, OutputFolder
-from halide_cli.pages.style import MUTED, figure_style
+from halide_cli.pages.palette import MUTED
+from halide_cli.pages.style import figure_style
 from halide_cli.pages.text import counted, listed
 from halide_cli.spreadsheet import csv_text
 

@@ -10,7 +10,7 @@ from halide_cli.explain import drawing
 from halide_cli.explain.states import StateProfile
 from halide_cli.model.aggregates import Gains
 from halide_cli.pages import text
-from halide_cli.pages.style import INK, MUTED
+from halide_cli.pages.palette import INK, MUTED
 
 _MARKERS_DRAWN = 3  # for each state
 

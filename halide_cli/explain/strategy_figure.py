@@ -10,7 +10,7 @@ from matplotlib.transforms import blended_transform_factory
 
 from halide_cli.explain import drawing, wording
 from halide_cli.explain.analysis import Analysis, Influence, Strategy
-from halide_cli.pages.style import MUTED
+from halide_cli.pages.palette import MUTED
 
 _NAMED = 3  # of a group's features; the page's table has all
 

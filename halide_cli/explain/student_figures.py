@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from halide_cli.explain import drawing
 from halide_cli.explain.evidence import Evidence
 from halide_cli.explain.states import Path, StateMap, StateProfile
-from halide_cli.pages.style import INK, MUTED
+from halide_cli.pages.palette import INK, MUTED
 from halide_cli.trajectories import Array
 
 TIMELINE_STUDENTS = 24

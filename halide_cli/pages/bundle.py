@@ -3,14 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from halide_cli.pages.document import Block, Picture, blocks_as_markdown
+from halide_cli.pages.document import Block, Picture, blocks_as_markdown, image_tag
 from halide_cli.pages.grid import Grid, to_latex
-from halide_cli.pages.style import Drawing
+from halide_cli.pages.sketch import Sketch
 from halide_cli.spreadsheet import csv_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass
@@ -36,18 +39,31 @@ class Bundle:
     def add_figure(
         self,
         stem: str,
-        figure: Figure,
+        figure: "Figure",
         description: str,
         *,
         kinds: Sequence[str] = ("pdf", "png"),
         raster: bool = False,
     ) -> Picture:
         """Call it inside `figure_style`. A screen reader says the `description` in its place."""
+        from halide_cli.pages.style import Drawing  # a page of sketches needs no matplotlib
+
         drawing = Drawing(figure)
         files = {f"{stem}.{kind}": drawing.render(kind) for kind in kinds}
         self.figures |= files
         tag = drawing.inline(description, raster=raster)
         return Picture(description, tag, f"{stem}.{kinds[-1]}", list(files))
+
+    def add_sketch(self, stem: str, sketch: Sketch, description: str) -> Picture:
+        if not sketch.is_plain:
+            from halide_cli.pages.style import figure_style
+
+            with figure_style():
+                return self.add_figure(stem, sketch.figure(), description)
+        files = {f"{stem}.pdf": sketch.pdf(), f"{stem}.png": sketch.png()}
+        self.figures |= files
+        tag = image_tag(description, sketch.width / 72, "image/png", files[f"{stem}.png"])
+        return Picture(description, tag, f"{stem}.png", list(files))
 
     def files(self) -> dict[str, bytes]:
         texts = {f"{stem}.md": blocks_as_markdown(each) for stem, each in self.markdown.items()}

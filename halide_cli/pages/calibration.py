@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from halide_cli.pages.grid import plot_text
-from halide_cli.pages.style import MARKERS, MUTED, PALETTE, RULE, footnote
+from halide_cli.pages.palette import MARKERS, MUTED, PALETTE, RULE
+from halide_cli.pages.style import footnote
 from halide_cli.pages.text import shortened
 from halide_cli.stats.calibration import Calibration
 from halide_cli.trajectories import Array

@@ -1,5 +1,6 @@
 """A page as a sequence of blocks, set as one HTML page or as Markdown."""
 
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from halide_cli.pages.grid import Grid, markdown_text, to_markdown, typeset
+from halide_cli.pages.palette import PIXELS_PER_INCH
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,14 @@ class Chapter:
     blocks: Sequence[Block]
     opening: Sequence[Text] = ()  # the verdict and its warnings, before all else
     printed: Sequence[Block] = ()  # those of `blocks` that the terminal shows after the scores
+
+
+def image_tag(description: str, inches: float, media: str, content: bytes) -> Markup:
+    """An <img> that holds its `content`, and is so many `inches` wide."""
+    tag = Markup('<img alt="{}" width="{}" src="data:{};base64,{}">')
+    return tag.format(
+        description, round(inches * PIXELS_PER_INCH), media, b64encode(content).decode()
+    )
 
 
 def page(

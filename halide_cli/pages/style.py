@@ -1,6 +1,5 @@
 """The look of every figure."""
 
-import base64
 import gc
 import io
 import textwrap
@@ -13,29 +12,12 @@ import matplotlib as mpl
 from cycler import cycler
 from markupsafe import Markup
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
+from halide_cli.pages.document import image_tag
 from halide_cli.pages.fonts import OWN_FONT, lend_fonts, spell_out
 from halide_cli.pages.grid import plot_text
-
-INK = "#1c2430"
-MUTED = "#5f6b7a"
-RULE = "#d9dee5"
-# Okabe and Ito's colours, which readers with colour blindness can tell apart, then Paul Tol's.
-PALETTE = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#332288",
-    "#999933",
-    "#882255",
-    "#777777",
-)
-MARKERS = ("o", "s", "^", "D", "v", "P", "X")  # so that series survive a black-and-white print
-PNG_DPI = 200  # for screens and slides; print has the PDF
-_PIXELS_PER_INCH = 110  # on a page
+from halide_cli.pages.palette import INK, MUTED, PALETTE, PNG_DPI, RULE
 
 _RC: Any = {
     "font.family": OWN_FONT,
@@ -107,12 +89,15 @@ class Drawing:
 
     def __init__(self, figure: Figure) -> None:
         lacking = lend_fonts(figure)
+        if hasattr(Text, "set_fontfeatures"):  # from matplotlib 3.11, which joins letters too
+            for label in figure.findobj(Text):
+                label.set_fontfeatures(["-liga"])  # for "fi", a PDF would embed its font again
         if engine := figure.get_layout_engine():
             engine.execute(figure)
             figure.set_layout_engine(None)
         self._figure = figure
         self._box = figure.get_tightbbox().padded(0.1)
-        self._width = round(self._box.width * _PIXELS_PER_INCH)
+        self._width = self._box.width
         self._rendered: dict[tuple[str, int], bytes] = {}
         self._lettered_by_browser = b""
         if lacking:
@@ -144,5 +129,4 @@ class Drawing:
             media, content = "image/png", self.render("png")
         else:
             media, content = "image/svg+xml", self.render("svg")
-        tag = Markup('<img alt="{}" width="{}" src="data:{};base64,{}">')
-        return tag.format(description, self._width, media, base64.b64encode(content).decode())
+        return image_tag(description, self._width, media, content)

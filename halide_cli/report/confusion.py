@@ -5,7 +5,8 @@ from matplotlib.figure import Figure
 
 from halide_cli.pages.calibration import commonest
 from halide_cli.pages.grid import plot_text
-from halide_cli.pages.style import INK, footnote
+from halide_cli.pages.palette import INK
+from halide_cli.pages.style import footnote
 from halide_cli.pages.text import shortened
 from halide_cli.report.rows import Row
 from halide_cli.report.tallies import Tallies

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from halide_cli.pages.grid import plot_text
-from halide_cli.pages.style import INK, MUTED, PALETTE
+from halide_cli.pages.palette import INK, MUTED, PALETTE
 from halide_cli.report import words
 from halide_cli.report.ranks import FoldRanks
 

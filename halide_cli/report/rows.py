@@ -218,10 +218,11 @@ def _keep_telling_settings(rows: Sequence[Row], swept: set[str]) -> list[Row]:
 
     labelled = {key for row in rows for key in row.fixed}
     namesakes = grouped(rows, lambda row: (row.label, row.method, row.data))
+    between = {name: varying([row.settings for row in alike]) for name, alike in namesakes.items()}
 
     def telling(row: Row) -> dict[str, str]:
         keys = ({*shared, *own[row.method]} - labelled) | (swept - set(row.fixed))
-        keys.update(varying([each.settings for each in namesakes[row.label, row.method, row.data]]))
+        keys.update(between[row.label, row.method, row.data])
         return {key: value for key, value in row.settings.items() if key in keys}
 
     return [replace(row, settings=telling(row)) for row in rows]

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from halide_cli.evaluation.metrics import LOWER_IS_BETTER, METRICS
 from halide_cli.pages.grid import plot_text
-from halide_cli.pages.style import MARKERS, MUTED, PALETTE
+from halide_cli.pages.palette import MARKERS, MUTED, PALETTE
 from halide_cli.pages.text import listed
 from halide_cli.report import words
 from halide_cli.report.results import Comparison

@@ -8,7 +8,6 @@ from halide_cli.pages.bundle import Bundle
 from halide_cli.pages.document import Block, Chapter, page
 from halide_cli.pages.grid import GAP, Cell, Grid
 from halide_cli.pages.output import PAGE
-from halide_cli.pages.style import figure_style
 from halide_cli.report.value_page import write_page
 from halide_cli.report.value_parts import gains_figure, values_grid
 from halide_cli.spreadsheet import csv_text
@@ -44,9 +43,8 @@ def trial_grid(trial: Trial) -> Grid:
 
 def write_trial(trial: Trial, folder: Path) -> Path:
     bundle = Bundle()
-    with figure_style():
-        figure = gains_figure(trial.values, "NLG", simulated=True)
-        picture = bundle.add_figure("gains", figure, "Each policy's true gain")
+    figure = gains_figure(trial.values, "NLG", simulated=True)
+    picture = bundle.add_sketch("gains", figure, "Each policy's true gain")
     blocks: list[Block] = [picture, trial_grid(trial)]
     chapter = Chapter(f"Trial on the {trial.source} tutor", trial_lead(trial), True, blocks)
     texts = {PAGE: page([], [chapter]), VALUES_FILE: csv_text(trial.values)}

@@ -14,7 +14,6 @@ from halide_cli.pages.document import Aside, Block, Chapter, Heading, Links, Tex
 from halide_cli.pages.findings import findings_text
 from halide_cli.pages.grid import GAP, Cell, Grid
 from halide_cli.pages.output import PAGE, OutputFolder
-from halide_cli.pages.style import figure_style
 from halide_cli.pages.text import counted
 from halide_cli.report.value_parts import (
     digits_for,
@@ -69,8 +68,7 @@ class ValuePage:
 
     def write(self, folder: Path) -> Path:
         bundle = Bundle()
-        with figure_style():
-            blocks = list(self._blocks(bundle))
+        blocks = list(self._blocks(bundle))
         title = f"Learning gain in {self.valuation.dataset}"
         where = "see what halide value and halide check print"
         opening = [self.summary(), *findings_text(self.findings, where)]
@@ -157,7 +155,7 @@ class ValuePage:
         valued = self.values["gain"].notna().any()
         if valued:
             figure = gains_figure(self.values, self.valuation.unit, simulated=self._simulated)
-            yield bundle.add_figure("gains", figure, "Each policy's gain, with its 95% interval")
+            yield bundle.add_sketch("gains", figure, "Each policy's gain, with its 95% interval")
         yield self.grid()
         if len(self.differences):
             yield from (Heading("Differences"), self._pairs())

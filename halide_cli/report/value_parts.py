@@ -2,16 +2,12 @@
 
 import math
 
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from halide_cli.pages.grid import GAP, Cell, Grid, plot_text
-from halide_cli.pages.style import INK, MUTED, PALETTE
+from halide_cli.pages.forest import ForestRow, forest_plot
+from halide_cli.pages.grid import GAP, Cell, Grid
+from halide_cli.pages.sketch import Sketch
 from halide_cli.pages.text import listed
-
-_MARKS = {"better": (PALETTE[0], "^"), "worse": (PALETTE[1], "v"), "unclear": (MUTED, "o")}
-_LONGEST_LABEL = 44
 
 
 def signed(number: float, digits: int = 3) -> str:
@@ -55,34 +51,9 @@ def values_grid(values: pd.DataFrame, caption: str, digits: int = 3) -> Grid:
     return Grid(caption, header, [rows], n_text=2)
 
 
-def gains_figure(values: pd.DataFrame, unit: str, *, simulated: bool = False) -> Figure:
-    """Each gain with its interval. Call it inside `figure_style`."""
-    figure = Figure(figsize=(6.6, 1.1 + 0.28 * len(values)), layout="constrained")
-    axes, places = figure.subplots(), np.arange(len(values))
-    axes.axvline(0, color=INK, linewidth=0.8)
-    for verdict, (colour, marker) in _MARKS.items():
-        chosen = ((values["verdict"] == verdict) & values["gain"].notna()).to_numpy()
-        if chosen.any():
-            part = values[chosen]
-            axes.hlines(places[chosen], part["low"], part["high"], color=colour)
-            axes.plot(part["gain"], places[chosen], marker, color=colour, label=verdict)
-    if "true_gain" in values:
-        axes.plot(values["true_gain"], places, "x", color=INK, label="true gain (simulated)")
-    labels = [
-        plot_text(_shortened(policy)) + (" (no estimate)" if math.isnan(gain) else "")
-        for policy, gain in zip(values["policy"], values["gain"], strict=True)
-    ]
-    axes.set_yticks(places, labels)
-    axes.set_ylim(len(values) - 0.4, -0.6)
+def gains_figure(values: pd.DataFrame, unit: str, *, simulated: bool = False) -> Sketch:
+    """Each gain with its interval, and its `true_gain` if `values` has that column."""
+    columns = values.reindex(columns=["policy", "gain", "low", "high", "verdict", "true_gain"])
     # On the figure itself, since it may be shown without the page.
-    axes.set_xlabel(f"Gain in {unit} over the logged behaviour" + " (simulated)" * simulated)
-    axes.grid(axis="x")
-    axes.tick_params(axis="y", length=0)
-    axes.spines["left"].set_visible(False)
-    figure.legend(loc="outside upper right", ncols=4, handletextpad=0.2)
-    return figure
-
-
-def _shortened(name: str) -> str:
-    """The end of a long path is what tells it from the others."""
-    return name if len(name) <= _LONGEST_LABEL else "..." + name[3 - _LONGEST_LABEL :]
+    title = f"Gain in {unit} over the logged behaviour" + " (simulated)" * simulated
+    return forest_plot([ForestRow(*row) for row in columns.itertuples(index=False)], title)

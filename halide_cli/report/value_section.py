@@ -10,7 +10,6 @@ from halide_cli.evaluation.record import damaged
 from halide_cli.pages.bundle import Bundle
 from halide_cli.pages.document import Block, Heading, Text
 from halide_cli.pages.grid import Grid
-from halide_cli.pages.style import figure_style
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row
 from halide_cli.report.runs import Run, read_results_file
@@ -47,9 +46,8 @@ def value_section(comparison: Comparison, bundle: Bundle, folder: str) -> Iterat
             "warning",
         )
     if values["gain"].notna().any() or TRUTH[0] in values:
-        with figure_style():
-            figure = gains_figure(values, values["unit"][0], simulated=comparison.dataset.simulated)
-            picture = bundle.add_figure(f"{folder}values", figure, "Each policy's learning gain")
+        figure = gains_figure(values, values["unit"][0], simulated=comparison.dataset.simulated)
+        picture = bundle.add_sketch(f"{folder}values", figure, "Each policy's learning gain")
         yield picture
     frame = values.drop(columns="spread").assign(dataset=comparison.title)
     yield bundle.add_table("values", run_grid(values), frame)

@@ -16,7 +16,6 @@ from halide_cli.explain.states import pick_students
 from halide_cli.explain.strategies import EARLIER_ACTIONS, profile_strategies
 from halide_cli.ingest.prediction_input import read_decisions, read_students
 from halide_cli.model.storage import load_model
-from halide_cli.pages import bundle
 from halide_cli.pages.style import figure_style
 from halide_cli.settings import read_preset
 from halide_cli.simulation.tutor import ACTIONS, STRATEGIES, simulate
@@ -79,7 +78,7 @@ def no_map(monkeypatch):
 def no_drawing(monkeypatch, no_map):
     """Rendering takes seconds, and the full page's test covers it."""
     blank = SimpleNamespace(inline=lambda *_, **__: "", render=lambda _: b"")
-    monkeypatch.setattr(bundle, "Drawing", lambda _: blank)
+    monkeypatch.setattr("halide_cli.pages.style.Drawing", lambda _: blank)
 
 
 @pytest.fixture(scope="module")

@@ -10,5 +10,5 @@ ROW = {"policy": "uniform", "verdict": "unclear", "gain": 0.0, "low": -0.1, "hig
 
 @pytest.mark.parametrize("simulated", [True, False])
 def test_the_figure_says_whether_it_is_simulated(simulated):
-    (axes,) = gains_figure(pd.DataFrame([ROW]), "NLG", simulated=simulated).axes
-    assert ("simulated" in axes.get_xlabel()) == simulated
+    labels = gains_figure(pd.DataFrame([ROW]), "NLG", simulated=simulated).labels
+    assert any("simulated" in label.text for label in labels) == simulated
