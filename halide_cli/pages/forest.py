@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from halide_cli.pages.palette import INK, MUTED, PALETTE, RULE
-from halide_cli.pages.sketch import Label, Sketch, Stroke, width_of
+from halide_cli.pages.sketch import Label, Sketch, Stroke, disc, width_of
 from halide_cli.pages.text import one_line
 
 # By verdict: a colour, and the corners and the turn of a marker that survives a print in grey.
@@ -84,9 +84,7 @@ def _marker(kind: str, x: float, y: float) -> list[Stroke]:
     if kind == _TRUTH:
         return [Stroke([(x - 3, y - rise), (x + 3, y + rise)], INK, 1) for rise in (3, -3)]
     colour, corners, turn = _MARKS.get(kind, _OTHER)
-    angles = (math.radians(turn + 360 * corner / corners) for corner in range(corners))
-    radius = 4.6 if corners == 3 else 3.4
-    return [Stroke([(x + radius * math.cos(a), y + radius * math.sin(a)) for a in angles], colour)]
+    return [disc(x, y, 4.6 if corners == 3 else 3.4, colour, corners, turn)]
 
 
 def _shortened(name: str) -> str:

@@ -5,6 +5,7 @@ beyond Western European letters is handed to matplotlib after all, which finds f
 """
 
 import io
+import math
 import zlib
 from dataclasses import dataclass, field
 from functools import cache
@@ -21,7 +22,7 @@ from halide_cli.pages.palette import INK, PNG_DPI
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FONT_SIZE = 9
+FONT_SIZE = 9.0
 _ENCODING = "cp1252"  # a PDF's WinAnsiEncoding
 _SMOOTHING = 2  # Pillow's edges are jagged, so it draws this much larger
 
@@ -39,14 +40,25 @@ class Label(NamedTuple):
     x: float
     y: float  # of the baseline
     align: Literal["left", "center", "right"] = "left"
+    size: float = FONT_SIZE
+    colour: str = INK
 
     @property
     def left(self) -> float:
-        return self.x - {"left": 0, "center": 0.5, "right": 1}[self.align] * width_of(self.text)
+        share = {"left": 0, "center": 0.5, "right": 1}[self.align]
+        return self.x - share * width_of(self.text, self.size)
 
 
-def width_of(words: str) -> float:
-    return _font(1000).getlength(words) * FONT_SIZE / 1000
+def width_of(words: str, size: float = FONT_SIZE) -> float:
+    return _font(1000).getlength(words) * size / 1000
+
+
+def disc(
+    x: float, y: float, radius: float, colour: str, corners: int = 24, turn: float = 0
+) -> Stroke:
+    """With few `corners` it is a polygon, whose first corner is at `turn` degrees."""
+    angles = (math.radians(turn + 360 * corner / corners) for corner in range(corners))
+    return Stroke([(x + radius * math.cos(a), y + radius * math.sin(a)) for a in angles], colour)
 
 
 @dataclass(frozen=True)
@@ -81,7 +93,7 @@ class Sketch:
                 pen.line(pixels, colour, round(width * scale))
         for label in self.labels:
             place = label.left * scale, label.y * scale
-            pen.text(place, label.text, INK, _font(FONT_SIZE * scale), anchor="ls")
+            pen.text(place, label.text, label.colour, _font(label.size * scale), anchor="ls")
         buffer = io.BytesIO()
         image.reduce(_SMOOTHING).save(buffer, "png", dpi=(PNG_DPI, PNG_DPI), compress_level=3)
         return buffer.getvalue()
@@ -94,10 +106,9 @@ class Sketch:
             paint = f"rg {path} f" if width is None else f"RG {width} w {path} S"
             commands.append(f"{_rgb(colour)} {paint}")
         for label in self.labels:
-            commands.append(
-                f"{_rgb(INK)} rg BT /F {FONT_SIZE} Tf {label.left:.2f} {self.height - label.y:.2f} "
-                f"Td <{label.text.encode(_ENCODING).hex()}> Tj ET"
-            )
+            place = f"{label.left:.2f} {self.height - label.y:.2f} Td"
+            letters = f"<{label.text.encode(_ENCODING).hex()}> Tj"
+            commands.append(f"{_rgb(label.colour)} rg BT /F {label.size} Tf {place} {letters} ET")
         return _pdf_page(self.width, self.height, "\n".join(commands))
 
     def figure(self) -> "Figure":
@@ -114,7 +125,8 @@ class Sketch:
             else:
                 axes.plot(xs, ys, color=colour, linewidth=width, solid_capstyle="butt", zorder=2)
         for label in self.labels:
-            axes.text(label.x, label.y, plot_text(label.text), ha=label.align, size=FONT_SIZE)
+            style = {"ha": label.align, "size": label.size, "color": label.colour}
+            axes.text(label.x, label.y, plot_text(label.text), style)
         return figure
 
 
@@ -122,7 +134,6 @@ def _pdf_page(width: float, height: float, commands: str) -> bytes:
     """A PDF file of one page (ISO 32000, 7.5), with its font embedded, as publishers demand."""
     letters = bytes(range(32, 256)).decode(_ENCODING, "replace")
     widths = " ".join(f"{_font(1000).getlength(letter):.0f}" for letter in letters)
-    font = _font_file().read_bytes()
     objects = [
         b"<</Type/Catalog/Pages 2 0 R>>",
         b"<</Type/Pages/Kids[3 0 R]/Count 1>>",
@@ -133,7 +144,7 @@ def _pdf_page(width: float, height: float, commands: str) -> bytes:
         b"/FirstChar 32/LastChar 255/Widths[%s]/FontDescriptor 6 0 R>>" % widths.encode(),
         b"<</Type/FontDescriptor/FontName/DejaVuSans/Flags 32/FontBBox[-1021 -463 1794 1233]"
         b"/ItalicAngle 0/Ascent 929/Descent -236/CapHeight 729/StemV 80/FontFile2 7 0 R>>",
-        _stream(font, b"/Length1 %d" % len(font)),
+        _font_stream(),
     ]
     body, index = b"%PDF-1.4\n", b"xref\n0 %d\n0000000000 65535 f \n" % (len(objects) + 1)
     for number, content in enumerate(objects, start=1):
@@ -150,6 +161,13 @@ def _stream(content: bytes, keys: bytes = b"") -> bytes:
         keys,
         packed,
     )
+
+
+@cache
+def _font_stream() -> bytes:
+    """The whole font: to cut it down to the letters in use is what makes a PDF slow."""
+    font = _font_file().read_bytes()
+    return _stream(font, b"/Length1 %d" % len(font))
 
 
 def _rgb(colour: str) -> str:

@@ -134,7 +134,7 @@ def _ranks(analysis: Analysis, bundle: Bundle, folder: str) -> Iterator[Block]:
         description = f"Critical difference diagram for {words.METRIC_NAMES[each.metric]}"
         yield Heading(words.METRIC_NAMES[each.metric], minor=True)
         yield Text(each.summary)
-        yield bundle.add_figure(f"{folder}cd_{each.metric}", figure, description)
+        yield bundle.add_sketch(f"{folder}cd_{each.metric}", figure, description)
         yield each.grid()
         bundle.add_frame("ranks", each.rank_frame())
         bundle.add_frame("pairwise", each.pair_frame())

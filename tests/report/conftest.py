@@ -25,4 +25,5 @@ def halide_report(monkeypatch, capsys):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Saving them takes most of a report's time."""
-    monkeypatch.setattr(Bundle, "add_figure", lambda _, stem, figure, alt: Picture(alt, "", stem))
+    for adder in ("add_figure", "add_sketch"):
+        monkeypatch.setattr(Bundle, adder, lambda _, stem, figure, alt: Picture(alt, "", stem))

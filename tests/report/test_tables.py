@@ -63,10 +63,12 @@ def test_one_fold_has_no_spread_and_no_test(tmp_path):
 
 def diagram_of(ranked):
     """The names from the best rank to the worst, and the bars' ends."""
-    axes = difference_diagram(ranked).axes[0]
-    labels = [text.get_text() for text in axes.texts]
-    bars = [tuple(line.get_xdata()) for line in axes.lines if line.get_linewidth() == 3]
-    return labels[1:-1:2], bars, labels[-1]
+    sketch, n_rows = difference_diagram(ranked), len(ranked.rows)
+    labels = [label.text for label in sketch.labels]
+    ticks = {label.x: int(label.text) for label in sketch.labels if label.text.isdigit()}
+    spans = ((s.points[0][0] + 2, s.points[1][0] - 2) for s in sketch.strokes if s.width == 3)
+    bars = [tuple(np.interp(span, list(ticks), list(ticks.values())).round(9)) for span in spans]
+    return labels[1 : 2 * n_rows : 2], bars, " ".join(labels[2 * n_rows :])
 
 
 @pytest.mark.parametrize("methods", ["abcd", "cadb"])
