@@ -16,27 +16,42 @@ def score(actions: Array, probabilities: Array) -> dict[str, float]:
 
     Averages are weighted by support, so they run over the actions that were taken. AUC and average
     precision are one-vs-rest, and NaN with fewer than two such actions. Without rows, all are NaN.
-    """
-    from sklearn import metrics
 
+    The values are scikit-learn's, as a test holds. Its checks of the input take most of its time,
+    and every job of a sweep would pay for them.
+
+    >>> scores = score(np.array([0, 0, 1]), np.array([[0.9, 0.1], [0.4, 0.6], [0.3, 0.7]]))
+    >>> round(scores["accuracy"], 3), scores["auc"]
+    (0.667, 1.0)
+    """
     scores = dict.fromkeys(METRICS, float("nan"))
     if len(actions) == 0:
         return scores
+    if not np.isfinite(probabilities).all():
+        raise ValueError("The probabilities hold NaN or infinity.")
     present, support = np.unique(actions, return_counts=True)
-    predicted = probabilities.argmax(axis=1)
-    weighted = {"labels": present, "average": "weighted", "zero_division": 0}
-    scores["accuracy"] = np.mean(predicted == actions)
-    scores["precision"], scores["recall"], scores["f1"], _ = (
-        metrics.precision_recall_fscore_support(actions, predicted, **weighted)
-    )
-    scores["jaccard"] = metrics.jaccard_score(actions, predicted, **weighted)
+    predicted, n_actions = probabilities.argmax(axis=1), probabilities.shape[1]
+    said = np.bincount(predicted, minlength=n_actions)[present]
+    hits = np.bincount(predicted[predicted == actions], minlength=n_actions)[present]
+    by_action = {
+        "precision": hits / np.maximum(said, 1),
+        "f1": 2 * hits / (support + said),
+        "jaccard": hits / (support + said - hits),
+    }
+    if len(present) > 1:
+        areas = [_areas(actions == action, probabilities[:, action]) for action in present]
+        by_action["auc"], by_action["apr"] = np.transpose(areas)
+    scores |= {name: np.average(values, weights=support) for name, values in by_action.items()}
+    scores["accuracy"] = scores["recall"] = np.mean(predicted == actions)
     taken = probabilities[np.arange(len(actions)), actions].astype(np.float64)
     scores["log_loss"] = -np.log(np.maximum(taken, SMALLEST_PROBABILITY)).mean()
-    if len(present) > 1:
-        for name, area in (
-            ("auc", metrics.roc_auc_score),
-            ("apr", metrics.average_precision_score),
-        ):
-            areas = [area(actions == action, probabilities[:, action]) for action in present]
-            scores[name] = np.average(areas, weights=support)
     return {name: float(value) for name, value in scores.items()}
+
+
+def _areas(positive: Array, scores: Array) -> tuple[float, float]:
+    """AUC, in which a tie counts half, and the mean precision at each positive's score. [row]"""
+    positives, negatives = np.sort(scores[positive]), np.sort(scores[~positive])
+    below, not_above = (negatives.searchsorted(positives, side) for side in ("left", "right"))
+    hits = len(positives) - positives.searchsorted(positives)
+    false_alarms = len(negatives) - below
+    return np.mean(below + not_above) / (2 * len(negatives)), np.mean(hits / (hits + false_alarms))

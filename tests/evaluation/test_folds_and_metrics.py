@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn import metrics
 
 from halide_cli.errors import InputError
 from halide_cli.evaluation.folds import Fold, temporal_folds
@@ -51,6 +52,31 @@ def test_metrics_equal_their_definitions_with_ties_and_absent_actions(seed, n_ro
     odds = rng.integers(1, 4, size=(n_rows, n_actions))
     probabilities = odds / odds.sum(axis=1, keepdims=True)
     assert score(actions, probabilities) == pytest.approx(by_definition(actions, probabilities))
+
+
+@given(seed=st.integers(0, 10**6), decimals=st.integers(1, 9), n_actions=st.integers(3, 6))
+def test_metrics_equal_scikit_learn_s(seed, decimals, n_actions):
+    rng = np.random.default_rng(seed)
+    probabilities = rng.dirichlet(np.ones(n_actions), 300).round(decimals)
+    actions = (probabilities + rng.random(probabilities.shape)).argmax(axis=1)
+    taken, predicted = np.eye(n_actions)[actions], probabilities.argmax(axis=1)
+    weighted = {"average": "weighted", "zero_division": 0}
+    expected = {
+        "accuracy": metrics.accuracy_score(actions, predicted),
+        "recall": metrics.recall_score(actions, predicted, **weighted),
+        "precision": metrics.precision_score(actions, predicted, **weighted),
+        "f1": metrics.f1_score(actions, predicted, **weighted),
+        "jaccard": metrics.jaccard_score(actions, predicted, **weighted),
+        "auc": metrics.roc_auc_score(taken, probabilities, average="weighted"),
+        "apr": metrics.average_precision_score(taken, probabilities, average="weighted"),
+    }
+    found = score(actions, probabilities)
+    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-12)
+
+
+def test_a_probability_that_is_no_number_is_never_scored():
+    with pytest.raises(ValueError, match="NaN"):
+        score(np.array([0, 1]), np.array([[0.2, 0.8], [np.nan, 0.5]]))
 
 
 def test_areas_are_undefined_with_one_action_and_everything_with_no_rows():
