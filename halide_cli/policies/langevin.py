@@ -1,4 +1,4 @@
-"""Persistent Langevin chains on each policy's state density, exp(logsumexp f(x))."""
+"""Persistent Langevin chains on each policy's state density, exp s(x)."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from halide_cli.policies.settings import LangevinSettings
-from halide_cli.policies.stack import Stack
+from halide_cli.policies.stack import Stack, log_density, quickest_view
 
 
 class Chains:
@@ -75,42 +75,29 @@ def _walk(
 
     `noise` is [step, chain, input].
     """
-    # At these sizes, a NumPy call costs half of what a torch call does. Both run this code.
-    on_cpu = start.device.type == "cpu"
-    xp: Any = np if on_cpu else torch
-
-    def array(tensor: Tensor) -> Any:
-        return tensor.contiguous().numpy() if on_cpu else tensor
-
-    origin, into_first, into_second = map(array, (start, first_weights, stack.weights[1]))
+    xp: Any = np if start.device.type == "cpu" else torch
+    origin, into_first, into_second = map(quickest_view, (start, first_weights, stack.weights[1]))
     # Expanded once, because NumPy is slow to broadcast along short rows.
-    second_bias = array(stack.biases[1].expand_as(start))
-    logit_bias = array(stack.biases[2].mT.expand(-1, -1, start.shape[1]))
-    from_first, from_second, from_logits = (
-        array(weights.mT) for weights in (step_size * first_weights, *stack.weights[1:])
-    )
+    second_bias = quickest_view(stack.biases[1].expand_as(start))
+    into_density = log_density(stack.weights[2].mT)[..., None]  # s is linear: [policy, unit, 1]
+    from_second = quickest_view(into_density * stack.weights[1].mT)
+    from_first = quickest_view(step_size * first_weights.mT)
     zeros, hidden = xp.zeros_like(origin), origin + 0
 
-    def elu(inputs: Any) -> Any:
-        """Writes ELU's value over `inputs`, and returns its slope."""
+    def elu_slope(inputs: Any) -> Any:
         slope = xp.minimum(inputs, zeros)
-        xp.exp(slope, out=slope)
-        xp.maximum(inputs, slope - 1, out=inputs)
-        return slope
+        return xp.exp(slope, out=slope)
 
     moved = None
-    for kick in array(noise):
+    for kick in quickest_view(noise):
         if moved is not None:
             xp.matmul(moved, into_first, out=hidden)
             hidden += origin
-        first_slope = elu(hidden)
+        first_slope = elu_slope(hidden)
+        xp.maximum(hidden, first_slope - 1, out=hidden)  # ELU
         second = hidden @ into_second
         second += second_bias
-        second_slope = elu(second)
-        logits = from_logits @ second.mT + logit_bias  # [policy, action, chain]
-        policy = array(torch.as_tensor(logits).softmax(dim=1))
-        second_slope *= xp.matmul(policy.mT, from_logits, out=second)
-        first_slope *= xp.matmul(second_slope, from_second, out=second)
+        first_slope *= xp.matmul(elu_slope(second), from_second, out=second)
         step = first_slope @ from_first
         step += kick
         moved = step if moved is None else xp.add(moved, step, out=moved)

@@ -15,6 +15,15 @@ from halide_cli.policies.network import Networks
 from halide_cli.policies.settings import TrainingSettings
 
 
+def log_density(logits: Tensor) -> Tensor:
+    """EDM's s(x), up to its normaliser. [policy, action, row] -> [policy, row]
+
+    It is the logits' component along the one unit vector that a softmax ignores. Their plain mean
+    would learn more slowly the more actions there are.
+    """
+    return logits.sum(dim=1) / logits.shape[1] ** 0.5
+
+
 def quickest_view(tensor: Tensor) -> Any:
     """On the CPU, NumPy's view: at these sizes its calls cost half of what torch's do."""
     return tensor.contiguous().numpy() if tensor.device.type == "cpu" else tensor

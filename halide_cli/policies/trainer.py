@@ -1,4 +1,13 @@
-"""Weighted EDM updates for all policies at once (HALIDE Eqs. 3 and 5)."""
+"""Weighted EDM updates for all policies at once (HALIDE Eqs. 3 and 5).
+
+EDM reads one network as a joint model, p(x, a) proportional to exp f(x, a). Here
+
+    f(x, a) = log pi(a | x) + s(x),  with pi the outputs' softmax and s their `log_density`,
+
+so EDM's log density of a state, logsumexp f(x), is s(x). With the outputs themselves as f, it would
+grow with the policy's confidence. The chains would then climb to wherever the policy is sure, and
+the energy term would flatten it there.
+"""
 
 import numpy as np
 import torch
@@ -9,7 +18,7 @@ from halide_cli.policies.device import choose_device
 from halide_cli.policies.langevin import Chains
 from halide_cli.policies.network import Networks
 from halide_cli.policies.settings import PolicySettings, TrainingSettings
-from halide_cli.policies.stack import Stack
+from halide_cli.policies.stack import Stack, log_density
 from halide_cli.threads import one_torch_thread
 from halide_cli.trajectories import Array
 
@@ -19,26 +28,33 @@ def edm_loss(logits: Tensor, actions: Tensor, energy_weight: float) -> Tensor:
 
     `logits` is [policy, action, row], the data rows and then any states that the chains sampled.
     `actions` is [policy, data row].
+
+    Training follows this loss through `edm_gradient` and `Stack.backward`, as autograd is slower.
+    tests/policies/test_edm.py holds the trainer's updates to autograd's of this function.
+
+    >>> logits = torch.tensor([[[0.0, 0.5]] * 4])  # four even actions; s is 0, and 1 at the sample
+    >>> edm_loss(logits, torch.tensor([[0]]), energy_weight=1.0)  # log 4 + 1 + 1
+    tensor([3.3863])
     """
     n_data = actions.shape[1]
     cloning = cross_entropy(logits[..., :n_data], actions, reduction="none").mean(dim=1)
-    log_density = logits.logsumexp(dim=1)  # of a state, up to the normaliser
-    occupancy = log_density[:, n_data:].mean(dim=1) - log_density[:, :n_data].mean(dim=1)
+    density = log_density(logits)
+    occupancy = density[:, n_data:].mean(dim=1) - density[:, :n_data].mean(dim=1)
     stabiliser = occupancy**2  # gives the loss a lower bound
     return cloning + energy_weight * (occupancy + stabiliser) if energy_weight else cloning
 
 
 def edm_gradient(logits: Tensor, actions: Tensor, energy_weight: float) -> Tensor:
-    """The gradient of `edm_loss` at the logits, in closed form: autograd is slower."""
+    """The gradient of `edm_loss` at the logits, in closed form. [policy, action, row]"""
     n_data = actions.shape[1]
     gradient = logits.softmax(dim=1)
     on_data, on_samples = gradient[..., :n_data], gradient[..., n_data:]
     if energy_weight:
-        density = logits.logsumexp(dim=1, keepdim=True)
+        density = log_density(logits)[:, None]
         occupancy = density[..., n_data:].mean(2, True) - density[..., :n_data].mean(2, True)
-        slope = energy_weight * (1 + 2 * occupancy)
-        on_samples.mul_(slope / on_samples.shape[2])
-        on_data.mul_(1 - slope)
+        slope = energy_weight * (1 + 2 * occupancy) / logits.shape[1] ** 0.5  # for every action
+        on_samples.copy_(slope / on_samples.shape[2])
+        on_data.sub_(slope)
     on_data.scatter_add_(1, actions[:, None], torch.full_like(on_data[:, :1], -1.0))
     on_data.div_(n_data)
     return gradient

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import logsumexp, softmax
-from torch.nn.functional import elu
+from torch.nn.functional import cross_entropy, elu
 
 from halide_cli.methods.base import load_method
 from halide_cli.policies.langevin import Chains
 from halide_cli.policies.mixture import Segments, predictive_log_likelihoods, responsibilities
 from halide_cli.policies.network import Networks
-from halide_cli.policies.stack import Stack
+from halide_cli.policies.stack import Stack, log_density
 from halide_cli.policies.trainer import EdmTrainer, edm_gradient, edm_loss
 from scripts.simulators import planted
 
@@ -52,10 +52,20 @@ def test_numpy_networks_equal_torchs(networks):
 
 
 def test_the_edm_loss_of_a_worked_example():
-    # One data row with exp f = (1, 3), where action 1 was taken, and one sample with (6, 2).
-    logits = torch.tensor([[[1.0, 6.0], [3.0, 2.0]]]).log()
-    expected = -np.log(3 / 4) + 0.5 * (np.log(8 / 4) + np.log(8 / 4) ** 2)
+    # One data row with odds of 1 : 4, where action 1 was taken, and one sample with 18 : 2.
+    logits = torch.tensor([[[1.0, 18.0], [4.0, 2.0]]]).log()
+    gap = np.log((18 * 2) / (1 * 4)) / np.sqrt(2)
+    expected = -np.log(4 / 5) + 0.5 * (gap + gap**2)
     assert edm_loss(logits, torch.tensor([[1]]), 0.5).item() == pytest.approx(expected)
+
+
+def test_the_loss_is_edms_own_of_the_joint_logits():
+    logits, actions = 3 * random_inputs(1, 3, 7), torch.tensor([[0, 1, 2, 2]])
+    joint = (logits.log_softmax(dim=1) + log_density(logits)[:, None])[0].T
+    energy = -joint.logsumexp(dim=1)
+    gap = energy[:4].mean() - energy[4:].mean()
+    expected = cross_entropy(joint[:4], actions[0]) + gap + gap**2
+    torch.testing.assert_close(edm_loss(logits, actions, 1.0)[0], expected)
 
 
 @pytest.mark.parametrize(("energy_weight", "n_samples"), [(0.0, 0), (0.7, 4), (3.0, 9)])
@@ -90,6 +100,23 @@ def test_updates_equal_autograd_with_adamw(networks):
         torch.testing.assert_close(found, tensor.detach(), atol=1e-5, rtol=1e-4)
 
 
+def test_the_trainer_descends_the_written_loss(networks, monkeypatch):
+    states, actions = random_inputs(2, 5), np.array([2, 0])
+    samples = random_inputs(2, SETTINGS.langevin.chains, 5)
+    monkeypatch.setattr(Chains, "sample", lambda *_: samples)
+    trainer = EdmTrainer(
+        networks, states.numpy(), actions, SETTINGS, np.random.default_rng(0), "cpu"
+    )
+    trainer.train(np.eye(2), 1)  # each policy draws its own row alone
+    tensors, size = parameters(networks), SETTINGS.batch_size
+    inputs = torch.cat([states[:, None].expand(-1, size, -1), samples], dim=1)
+    taken = torch.tensor(actions)[:, None].expand(-1, size)
+    edm_loss(plain_logits(tensors, inputs).mT, taken, SETTINGS.energy_weight).sum().backward()
+    gradients = trainer.stack.weight_gradients + trainer.stack.bias_gradients
+    for found, tensor in zip(gradients, tensors, strict=True):
+        torch.testing.assert_close(found, tensor.grad, atol=1e-4, rtol=1e-4)
+
+
 # With more features than hidden units, the chains walk in the span of the first layer.
 @pytest.mark.parametrize(("n_features", "rank"), [(5, 8), (20, 8), (20, 3)])
 def test_chains_follow_the_energys_gradient_and_persist(n_features, rank):
@@ -100,7 +127,7 @@ def test_chains_follow_the_energys_gradient_and_persist(n_features, rank):
     expected = start.clone().requires_grad_()
     for _ in range(2):
         for _ in range(settings.steps):
-            density = plain_logits(parameters(networks), expected).logsumexp(-1).sum()
+            density = plain_logits(parameters(networks), expected).sum() / 3**0.5
             expected = expected + settings.step_size * torch.autograd.grad(density, expected)[0]
         found = chains.sample(Stack(networks, SETTINGS, 1000, CPU), start)
         torch.testing.assert_close(found, expected.detach(), atol=2e-4, rtol=0)
@@ -113,7 +140,7 @@ def test_chains_are_distributed_as_plain_langevin_steps(n_features):
     start = random_inputs(2, 1, n_features).repeat(1, 20_000, 1)
     generator, expected = torch.Generator().manual_seed(0), start.clone().requires_grad_()
     for _ in range(settings.steps):
-        density = plain_logits(parameters(networks), expected).logsumexp(-1).sum()
+        density = plain_logits(parameters(networks), expected).sum() / 3**0.5
         expected = expected + settings.step_size * torch.autograd.grad(density, expected)[0]
         expected = expected + settings.noise * torch.randn(start.shape, generator=generator)
     chains = Chains(settings, np.random.default_rng(0), CPU)
@@ -157,7 +184,7 @@ def test_edm_learns_where_the_states_are_dense_and_bc_does_not():
     actions = planted.draw(rng, softmax(states @ rule, axis=1))
     probes = rng.uniform(-1.8, 1.8, (2000, 2))
     modes = -0.5 * ((probes[:, :1] - [-centre, centre]) / spread) ** 2
-    log_density = logsumexp(modes, axis=1) - 0.5 * probes[:, 1] ** 2
+    truth = logsumexp(modes, axis=1) - 0.5 * probes[:, 1] ** 2
 
     agreement = {}
     for name in ("edm", "bc"):
@@ -165,9 +192,16 @@ def test_edm_learns_where_the_states_are_dense_and_bc_does_not():
         trainer = EdmTrainer(start, states, actions, load_method(name), rng, "cpu")
         logits = trainer.train(np.ones((4000, 1)), 1500).logits(probes)[:, 0]
         assert np.abs(softmax(logits, axis=1) - softmax(probes @ rule, axis=1)).mean() < 0.03
-        agreement[name] = np.corrcoef(logsumexp(logits, axis=1), log_density)[0, 1]
+        agreement[name] = np.corrcoef(logits.sum(axis=1), truth)[0, 1]
     assert agreement["edm"] > 0.85
     assert agreement["bc"] < 0.3
+
+
+def test_the_energy_term_does_not_punish_confidence():
+    logits, actions = 3 * random_inputs(2, 3, 9), torch.tensor([[0, 1, 2, 2], [1, 1, 0, 2]])
+    surer = logits + 4 * (logits - logits.mean(dim=1, keepdim=True))
+    before, after = (edm_loss(f, actions, 1.0) - edm_loss(f, actions, 0.0) for f in (logits, surer))
+    torch.testing.assert_close(after, before, atol=1e-4, rtol=0)
 
 
 def test_each_policy_learns_its_own_weighted_rows():
