@@ -63,7 +63,7 @@ def read_grade_columns(
                 f"{other.column(role).place}: not used, as {table.sheet.name} has it too."
             )
         grades[role] = GradeColumn(table, values, per_decision)
-    if settings.checks.marks == "ask":
+    if settings.checks.marks == "ask" and settings.source == "table":
         columns = {role: (g.table, g.values) for role, g in grades.items() if role != "expert"}
         usual = all((marks == settings.max_score).all() for marks in maxima.values())
         if not ask_of_semesters(columns, settings, findings) and maxima and usual:
