@@ -94,6 +94,7 @@ def analyse_log(decisions, seed=0, *, flat=False, dataset=None, earlier=None):
     grades["quality"] = np.arange(len(grades))
     with tempfile.TemporaryDirectory() as folder:
         training, method = (decisions, "majority") if earlier is None else (earlier, "bc")
+        dataset = {"features": "*"} | (dataset or {})  # a planted cue comes before its choice
         halide_cli.fit(training, grades, method=method, dataset=dataset).save(f"{folder}/m")
         model = load_model(f"{folder}/m")
     rng = np.random.default_rng(seed)

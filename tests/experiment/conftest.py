@@ -20,6 +20,7 @@ SEMESTERS = ("S21", "F21", "S22")
 STUDENTS = 12
 STEPS = 4
 COURSE = ("dataset=table", "dataset.decisions=log.csv", "dataset.students=grades.csv")
+COURSE += ("dataset.features=[x,y]", "dataset.checks.marks=keep")
 TOY = ("--config-dir", str(PRESETS), "method=toy", "workers=1", *COURSE)
 ONE_FOLD = ("test_semesters=[S22]", "validation=false")
 

@@ -215,7 +215,7 @@ def test_simulate_writes_files_that_give_the_simulator_s_own_results(halide):
     halide("simulate", "example", *small).ok()
     halide("simulate", "example").refused("already exists")
     files = ("dataset.decisions=example/decisions.csv", "dataset.students=example/students.csv")
-    run(halide, "table", *files).ok()
+    run(halide, "table", *files, "dataset.features=null", "dataset.time_of=offer").ok()
     halide("run", *TOY[:4], *small, "hydra.run.dir=simulated").ok()
     pd.testing.assert_frame_equal(
         *(pd.read_csv(f"{d}/metrics.csv") for d in ("table", "simulated"))

@@ -61,7 +61,7 @@ def planted(tmp_path_factory):
     logits = np.where(high.repeat(5), 2 - 2 * table["y"], 2 * table["x"] - 2)
     table["action"] = np.where(rng.logistic(size=1000) < logits, "b", "a")
     folder = tmp_path_factory.mktemp("planted") / "model"
-    halide_cli.fit(table, grades, method="majority").save(folder)
+    halide_cli.fit(table, grades, method="majority", dataset={"features": "*"}).save(folder)
     model = load_model(folder)
     columns = [model.encoder.feature_names.index(name) for name in ("level", "x", "y")]
     model = replace(model, predictor=Planted(columns))
@@ -151,7 +151,10 @@ def test_a_policy_that_keeps_its_own_history_is_driven_by_it(decisions, grades, 
 @pytest.mark.parametrize("method", ["halide", "halide_plus"])
 def test_a_models_own_strategies_resemble_the_simulators(method, tmp_path):
     tutor = simulate(read_preset("dataset", "simulated"))
-    halide_cli.fit(tutor.decisions, tutor.students, method=method).save(tmp_path / "model")
+    # One policy that sees the past can stand in for several strategies.
+    dataset = {"history.enabled": False, "time_of": "offer"}
+    policy = halide_cli.fit(tutor.decisions, tutor.students, method=method, dataset=dataset)
+    policy.save(tmp_path / "model")
     model = load_model(tmp_path / "model")
     rng = np.random.default_rng(0)
     seen = evidence.gather(model, read_decisions(model, tutor.decisions)[0], None, rng)

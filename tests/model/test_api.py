@@ -106,7 +106,8 @@ def test_a_network_holds_features_within_their_training_range(tmp_path):
     log["quality"], log["weight"] = log["student"], rng.uniform(10, 15, 400)
     log["action"] = np.where(log["weight"] + rng.normal(0, 3, 400) > 12.5, "late", "early")
     settings = {"max_updates": 50}
-    halide_cli.fit(log, method="bc", settings=settings).save(tmp_path / "model")
+    dataset = {"features": "weight", "history.enabled": False}
+    halide_cli.fit(log, method="bc", settings=settings, dataset=dataset).save(tmp_path / "model")
     policy = halide_cli.load(tmp_path / "model")
     rows = log.head(2).assign(weight=[log["weight"].max(), 20.0])
     at_the_edge, beyond = policy.predict(rows)["p_late"]

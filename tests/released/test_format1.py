@@ -50,7 +50,8 @@ def test_a_stored_student_still_resumes_even_once_the_model_is_saved_again(folde
 def test_the_data_of_a_stored_run_keeps_its_hash():
     files = {name: FORMAT_1 / f"{name}.csv" for name in ("decisions", "students")}
     record = read_record(FORMAT_1 / "run")
-    assert fingerprint(load_dataset(record.config["dataset"] | files)) == record.dataset.hash
+    config = record.config["dataset"] | files | {"features": ["*"], "ties": "file_order"}
+    assert fingerprint(load_dataset(config)) == record.dataset.hash
 
 
 def test_a_stored_run_is_still_reported(halide, tmp_path):

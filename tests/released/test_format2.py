@@ -114,7 +114,8 @@ def test_the_model_of_a_stored_job_still_gives_its_predictions(halide, folder, t
 def test_the_data_of_a_stored_job_keeps_its_hash():
     files = {name: FORMAT_2 / f"{name}.csv" for name in ("decisions", "students")}
     record = read_record(RUNS[0])
-    assert fingerprint(load_dataset(record.config["dataset"] | files)) == record.dataset.hash
+    config = record.config["dataset"] | files | {"features": ["*"], "ties": "file_order"}
+    assert fingerprint(load_dataset(config)) == record.dataset.hash
 
 
 def test_a_stored_sweep_still_gives_its_table(halide, tmp_path):
