@@ -42,8 +42,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a letter is no error
         sys.stdout.reconfigure(errors="backslashreplace")
     # The libraries leave a million lasting objects. Walking them often, and again at exit, is slow.
-    gc.set_threshold(50_000)
+    # Only a command that goes on and on makes garbage that is worth looking for sooner.
+    gc.set_threshold(50_000 if {"run", "serve"} & set(sys.argv[1:2]) else 500_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package for one
     try:
         _dispatch(sys.argv[1:])
     except InputError as error:

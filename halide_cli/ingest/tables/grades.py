@@ -195,18 +195,15 @@ def locate(table: Keyed, keys: pd.DataFrame) -> Array:
     labels = keys["semester"].unique()
     simplify = loose if len(set(map(loose, labels))) == len(labels) else spelling
 
-    def index(frame: pd.DataFrame) -> pd.MultiIndex:
-        parts = [frame["student"]]
-        if "semester" in table.keys:
-            parts.append(frame["semester"].astype("category").map(simplify))
-        return pd.MultiIndex.from_arrays([part.astype("str") for part in parts])
-
-    wanted = index(keys)
-    first = np.flatnonzero(~wanted.duplicated())
-    # A log repeats each key many times.
-    which = table.keys.groupby(list(table.keys), sort=False).ngroup().to_numpy()
-    distinct = index(table.keys.drop_duplicates())
-    return np.append(first, -1)[wanted[first].get_indexer(distinct)][which]
+    # One number for each key of either table. A log repeats its keys, so each is read once.
+    codes = np.zeros(len(keys) + len(table.keys), np.int64)
+    for role in table.keys:
+        (own, ours), (other, theirs) = (pd.factorize(frame[role]) for frame in (keys, table.keys))
+        names = map(simplify if role == "semester" else str, [*ours.tolist(), *theirs.tolist()])
+        numbers, distinct = pd.factorize(np.array(list(names), object))
+        codes = codes * len(distinct) + numbers[np.r_[own, len(ours) + other]]
+    wanted, first = np.unique(codes[: len(keys)], return_index=True)
+    return np.append(first, -1)[pd.Index(wanted).get_indexer(codes[len(keys) :])]
 
 
 def align(grades: dict[str, GradeColumn], keys: pd.DataFrame) -> pd.DataFrame:
