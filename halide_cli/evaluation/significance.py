@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import chdtrc, stdtr
 
+from halide_cli.stats.intervals import holm_adjusted
 from halide_cli.trajectories import Array
 
 DECIMALS = 12  # scores that agree this far are tied: averaging over seeds rounds
@@ -148,7 +149,9 @@ def rank_test(scores: Array, *, lower_is_better: bool, level: float) -> RankTest
         p = sign_test(ranks[:, 0] - ranks[:, 1])
         return RankTest(ranks, level, "sign", overall_p=p, p=np.array([[1, p], [p, 1]]))
     overall_p, pairs = _friedman_and_conover(ranks)
-    return RankTest(ranks, level, "conover", overall_p=overall_p, p=_holm(pairs))
+    upper = np.triu_indices(len(pairs), 1)
+    pairs[upper] = pairs.T[upper] = holm_adjusted(pairs[upper])
+    return RankTest(ranks, level, "conover", overall_p=overall_p, p=pairs)
 
 
 def _friedman_and_conover(ranks: Array) -> tuple[float, Array]:
@@ -164,17 +167,6 @@ def _friedman_and_conover(ranks: Array) -> tuple[float, Array]:
     error = math.sqrt(2 * ((centred - means) ** 2).sum() / (n_folds * freedom))
     pairs = 2 * stdtr(freedom, -np.abs(means[:, None] - means) / error)
     return float(chdtrc(n_methods - 1, friedman)), pairs
-
-
-def _holm(p: Array) -> Array:
-    """Holm's correction over all pairs. [method, method]"""
-    first, second = np.triu_indices(len(p), 1)
-    order = np.argsort(p[first, second])
-    first, second = first[order], second[order]
-    raised = np.maximum.accumulate(p[first, second] * np.arange(len(order), 0, -1))
-    corrected = np.ones_like(p)
-    corrected[first, second] = corrected[second, first] = np.minimum(raised, 1)
-    return corrected
 
 
 def _why_undefined(ranks: Array) -> str:

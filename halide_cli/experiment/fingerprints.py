@@ -16,7 +16,7 @@ from typing import Any
 PACKAGE = Path(__file__).resolve().parents[1]
 # Required libraries that only show, configure or schedule. All others count, a new one included.
 LIBRARIES_WITHOUT_SAY = {
-    *("jinja2", "markupsafe", "matplotlib", "rich", "scikit-posthocs"),
+    *("jinja2", "markupsafe", "matplotlib", "pillow", "rich"),
     *("filelock", "hydra-core", "joblib", "omegaconf"),
 }
 # What only shows, serves or organises results. All else counts, a new module included.

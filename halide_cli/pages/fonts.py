@@ -1,4 +1,8 @@
-"""Letters that matplotlib's own font lacks, such as Chinese and Japanese ones, in a figure."""
+"""Letters that matplotlib's own font lacks, such as Chinese and Japanese ones, in a figure.
+
+matplotlib's own list of fallback fonts takes almost three times as long, as it embeds such a font,
+and poppler complains of the PDF.
+"""
 
 from collections.abc import Collection
 from contextlib import suppress

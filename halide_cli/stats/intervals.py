@@ -59,13 +59,15 @@ def holm(p_values: Sequence[float]) -> list[bool]:
     >>> holm([0.012, 0.016, 0.03, 0.04, float("nan")])
     [True, True, False, False, False]
     """
-    rejected = [False] * len(p_values)
-    tested = [place for place in np.argsort(p_values) if not np.isnan(p_values[place])]
-    for rank, place in enumerate(tested):
-        if p_values[place] * (len(tested) - rank) > ALPHA:
-            break
-        rejected[place] = True
-    return rejected
+    return (holm_adjusted(np.array(p_values, dtype=float)) <= ALPHA).tolist()
+
+
+def holm_adjusted(p_values: Array) -> Array:
+    """Holm's adjusted p-values [test]. NaN is no test, and stays NaN."""
+    tested = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[tested] = np.maximum.accumulate(p_values[tested] * np.arange(len(tested), 0, -1))
+    return np.minimum(adjusted, 1)
 
 
 def effective_size(weights: Array) -> float:

@@ -27,7 +27,7 @@ def _halide(*words):
 def _report(folder):
     dataset = replace(TUTOR, name=f"数学の授業{LONG}", semesters=("春", "秋", "冬", LONG))
     for skill, name in enumerate(["提案手法", LONG, "edm"]):
-        fields = {"dataset": dataset, "warnings": (f"'{LONG}' gives the action away.",)}
+        fields = {"dataset": dataset, "warnings": ("",), "summaries": (f"'{LONG}' is empty.",)}
         make_run(folder / "runs", name, skill=skill / 2, actions=ACTIONS, **fields)
     write_report([folder / "runs"], folder / "page", report_settings(metrics=["f1"], resamples=20))
 

@@ -1,4 +1,8 @@
-"""Every page in real browsers: offline, on a phone, by keyboard and in the dark."""
+"""Every page in real browsers: offline, on a phone, by keyboard and in the dark.
+
+Each skips where its browser is absent. Playwright drives Chromium and, in version 1.64, Firefox ESR
+over WebDriver BiDi. Selenium drives WebKitGTK, which needs `webkit2gtk-driver` and `xvfb`.
+"""
 
 import os
 import subprocess
