@@ -149,6 +149,7 @@ def test_flags_may_stand_anywhere_and_a_sweep_shows_every_job(halide):
     ("setting", "words"),
     [
         ("method=halid", ["no method named 'halid'", "halide"]),
+        ("experiment=null", ["name a preset"]),
         ("experiment=table9", ["halide_table1"]),
         ("method.nois=1", ["no such setting for method=toy", "Did you mean method.noise?"]),
         ("noise=1", ["Did you mean method.noise?"]),

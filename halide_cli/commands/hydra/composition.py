@@ -143,7 +143,7 @@ def _refuse_unknown_keys(axes: Sequence[Axis], jobs: Sequence[JobRequest], place
             group = key.partition(".")[0]
             nodes = [job.config.get(group) for job in jobs]
             names = dict.fromkeys(
-                str(n["name"]) for n in nodes if isinstance(n, dict) and "name" in n
+                str(n["name"]) for n in nodes if isinstance(n, dict) and n.get("name")
             )
             owner = f" for {group}={','.join(names)}" if names else ""
             same_end = [k for k in known if k.endswith(f".{key.rpartition('.')[2].lower()}")]

@@ -159,7 +159,10 @@ def _paths(text: str, may_sweep: bool) -> list[Any]:
     """A comma belongs to the path, unless it separates files that all exist."""
     whole, *parts = map(_home, [text, *text.split(",")])
     if re.fullmatch(r"\[.*\]", text) and not _exists(whole):
-        return [[_home(str(path)) for path in paths] for paths in _names(text)]
+        return [
+            [_home(path) if isinstance(path, str) else path for path in paths]
+            for paths in _names(text)
+        ]
     several = may_sweep and not _exists(whole) and all(map(_exists, parts))
     return parts if several else [whole]
 

@@ -169,6 +169,10 @@ def _compose(config_name: str, axes: list[Axis], *, multirun: bool) -> App:
     groups = GlobalHydra.instance().config_loader().list_groups("")
     presets = Presets(groups, lambda picks: plain(*map(str, picks)))
     typed = [axis for axis in axes if not axis[0].for_hydra]
+    for setting in (setting for axis in axes for setting in axis):
+        picks = setting.key in groups or setting.key.startswith("hydra/")
+        if picks and not isinstance(setting.value, str | list | dict):  # Hydra would crash
+            raise InputError(f"{setting}: name a preset, or leave it out. --help lists them.")
     first = composed(*(str(axis[0]) for axis in typed if presets.is_shaped_by(axis[0])))
     _refuse_unsupported(first)
     HydraConfig.instance().set_config(first)  # for settings that refer to ${hydra:...}
