@@ -83,6 +83,7 @@ class RunRecord:
     group: str | None = None
     dataset: DatasetRecord | None  # None where a job failed before its data was read
     config: dict[str, Any]  # resolved, with only the keys that the method has
+    working_directory: str = ""  # where the paths in `config` start
     # This job's value of each swept key that applies to it, and all values of every swept key.
     # From the two a report can tell which jobs of a sweep never started.
     swept: dict[str, Any] = field(default_factory=dict)

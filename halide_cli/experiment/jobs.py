@@ -239,6 +239,7 @@ def _job(request: JobRequest, recipe: Recipe, source: Source, code: str) -> Job:
         group=request.row.group if request.row else None,
         dataset=source.record,
         config={key: value for key, value in request.config.items() if key != "cache"},
+        working_directory=str(Path.cwd()),
         swept=request.swept,
         grid=request.grid,
         experiment=_experiment_record(settings.experiment) if settings.experiment else None,

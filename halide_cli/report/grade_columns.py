@@ -1,6 +1,7 @@
 """The column of the grades that splits the students: from a run's folder, or from the sheet."""
 
 import os
+from contextlib import chdir, nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -52,8 +53,11 @@ def _from_sheet(comparison: Comparison, name: str, sheet: Path | None) -> pd.Dat
     from halide_cli.ingest.sources import grade_columns
 
     run = next(run for row in comparison.rows for run in row.finished)
+    # From another folder, a relative path could lead to another course's grades.
+    start = Path(run.record.working_directory)
     try:
-        return grade_columns(run.record.config.get("dataset", {}), sheet)
+        with chdir(start) if sheet is None and start.is_dir() else nullcontext():
+            return grade_columns(run.record.config.get("dataset", {}), sheet)
     except InputError as error:
         if sheet is not None:
             raise

@@ -29,9 +29,13 @@ def cohort(tmp_path, monkeypatch):
     return tmp_path / "out"
 
 
-def test_student_folds_get_the_whole_report_and_are_called_not_temporal(halide_report, cohort):
+def test_student_folds_get_the_whole_report_and_are_called_not_temporal(
+    halide_report, cohort, monkeypatch
+):
     for path in cohort.glob("*/groups.csv"):
         path.unlink()
+    (cohort / "grades.csv").write_text("another course's")
+    monkeypatch.chdir(cohort)
     status, printed = halide_report(cohort, "--students", "all", "--by", "room")
     assert status == 0
     report = cohort / "report"
