@@ -6,7 +6,7 @@ defaults:
 
 _target_: halide_cli.methods.plus.HalidePlus
 name: halide_plus
-O: 3                   # number of strategies; of `auto` or a list, held-out students choose one
+O: null                # number of strategies; of `auto` or a list, held-out students choose one. null is 3, or no hierarchy where they rule out a gain
 alpha: [0.0, 0.5, 1.0]  # sharpness of the quality weights; tried in turn while the held-out loss falls
 ridge: [5, 30, 150, 800]  # the additive policy's penalty; tried in turn while the held-out loss falls
 slope_penalty: [null, 200, 20]  # penalty on a strategy's own feature weights; null gives it no weights

@@ -6,12 +6,13 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from halide_cli.data.history import Trace, TrackerSettings
+from halide_cli.data.history import Trace, TrackerSettings, unit_of_time
 from halide_cli.data.quality import decision_weights
 from halide_cli.diagnostics import Diagnostics
 from halide_cli.methods.base import FitContext, Method
 from halide_cli.methods.extended_state import Inputs
 from halide_cli.methods.plus_predictor import PlusPredictor, steps_of
+from halide_cli.methods.plus_strategies import StrategyLearner, margin
 from halide_cli.methods.sizing import (
     AUTO_STRATEGIES,
     Size,
@@ -24,11 +25,8 @@ from halide_cli.policies.ensemble import MEMBERS, EnsembleSettings, fit_ensemble
 from halide_cli.policies.network import log_softmax
 from halide_cli.policies.quantiles import Quantiles
 from halide_cli.policies.switching import (
-    CausalLikelihood,
     Steps,
     Switching,
-    SwitchingPrior,
-    fit_switching,
 )
 from halide_cli.policies.tree_training import load_lightgbm
 from halide_cli.segmentation.segmenter import Segmenter
@@ -39,12 +37,10 @@ from halide_cli.trajectories import (
     Array,
     Demonstrations,
     Predictor,
-    Sequences,
     Trajectories,
 )
 
-_VALIDATION_ROWS = 3000  # with this many scored, further parts would not change a choice
-_SMALL_GAIN = 0.002  # in held-out log loss
+_USUAL_STRATEGIES = 3
 _ALIKE = 0.02  # strategies whose policies are this close to their mean say little
 
 
@@ -62,7 +58,7 @@ class HalidePlus(Method, EnsembleSettings):
     window: Annotated[Size, Field(alias="omega")]
     segment_dims: SegmentDims
     ticc: TiccSettings
-    n_strategies: Annotated[Size, Field(alias="O")]
+    n_strategies: Annotated[Size | None, Field(alias="O")]
     alpha: Annotated[tuple[NonNegative, ...], *ONE_OR_MORE]
     past: TrackerSettings
     traces: tuple[Trace, ...]
@@ -71,10 +67,9 @@ class HalidePlus(Method, EnsembleSettings):
     contamination: Annotated[Share, Field(alias="doubt")]
 
     def fit(self, demonstrations: Demonstrations, context: FitContext) -> Predictor:
+        load_lightgbm()  # so that a lack of OpenMP stops the fit before any work
         data, diagnostics, cache = demonstrations.trajectories, context.diagnostics, context.cache
         shared_rng, ticc_rng, strategy_rng = context.rng.spawn(3)
-
-        load_lightgbm()  # so that a lack of OpenMP stops the fit before any work
 
         # The shared policy. Its cheapest member settles the ridge and alpha.
         inputs, seen = Inputs.fit(data, context.history, self.past, self.traces)
@@ -101,69 +96,54 @@ class HalidePlus(Method, EnsembleSettings):
         for member, share in zip(MEMBERS, ensemble.shares, strict=False):
             diagnostics.chosen[f"share of {member}"] = round(float(share), 2)
 
-        # High-level states, by MT-TICC.
-        sizes = self.n_states, self.window, self.segment_dims
-        ticc = start_segmentation(data, *sizes, self.ticc, ticc_rng, diagnostics, cache)
+        # Strategies, as departures from what the shared policy says of unseen students.
+        per_student = np.add.reduceat(weights, data.starts) / data.lengths
+        learner = StrategyLearner(
+            data, per_student, Parts.deal(data, strategy_rng, 3), strategy_rng
+        )
+        # The shared policy has read the past, so slopes are on the log's own features, if any.
+        features = data.states[:, : inputs.tracker.n_features or None].astype(float)
+        hierarchy = self
+        if self.n_strategies is None and learner.rules_out(
+            _steps_in_one_state(data, held_out, features), _USUAL_STRATEGIES, self.slope_penalty
+        ):
+            hierarchy = replace(self, n_states=1, window=1, n_strategies=1, slope_penalty=(None,))
+            diagnostics.chosen |= {"Q": 1, "O": 1}
+            diagnostics.note(
+                "Strategies did not predict held-out students better, so this model has one, and "
+                f"one high-level state. To fit them regardless, set method.O={_USUAL_STRATEGIES}."
+            )
+        segmenter = hierarchy._fit_states(data, ticc_rng, context)
+        steps = _training_steps(segmenter, data, held_out, features)
+        switching = hierarchy._fit_strategies(learner, steps, diagnostics)
+        bounded = inputs.held_within(seen)
+        return PlusPredictor(bounded, ensemble, segmenter, switching, self.contamination)
+
+    def _fit_states(
+        self, data: Trajectories, rng: np.random.Generator, context: FitContext
+    ) -> Segmenter:
+        """High-level states, by MT-TICC."""
+        sizes, diagnostics = (self.n_states, self.window, self.segment_dims), context.diagnostics
+        ticc = start_segmentation(data, *sizes, self.ticc, rng, diagnostics, context.cache)
         segmenter, _, diagnostics.loops["MT-TICC"] = ticc.fit(np.ones(data.n_rows))
         ticc.describe(diagnostics)
-
-        # Strategies, as departures from what the shared policy says of unseen students.
-        steps = _training_steps(segmenter, data, held_out)
-        per_student = np.add.reduceat(weights, data.starts) / data.lengths
-        switching = self._fit_strategies(steps, data, per_student, strategy_rng, diagnostics)
-        return PlusPredictor(
-            inputs.held_within(seen), ensemble, segmenter, switching, self.contamination
-        )
+        return segmenter
 
     def _fit_strategies(
-        self,
-        steps: Steps,
-        data: Trajectories,
-        weights: Array,
-        rng: np.random.Generator,
-        diagnostics: Diagnostics,
+        self, learner: StrategyLearner, steps: Steps, diagnostics: Diagnostics
     ) -> Switching:
-        """O and the penalty on slopes are chosen by the causal likelihood of held-out students."""
-        parts = Parts.deal(data, rng, 3)
-        n_parts = min(parts.count, -(-_VALIDATION_ROWS * parts.count // data.n_rows))
-        part_of = parts.of_row[data.starts]
-
-        def likelihood(seen: Steps, students: Array) -> CausalLikelihood:
-            rows, chosen = data.rows_of(students), Sequences(data.lengths[students])
-            return CausalLikelihood(seen.take(rows), data.actions[rows], chosen, weights[students])
-
-        def setup(count: int, penalty: float | None) -> tuple[Steps, SwitchingPrior, Switching]:
-            seen = steps if penalty else replace(steps, features=steps.features[:0])
-            return seen, SwitchingPrior(penalty or 1.0), Switching.initial(seen, count, rng)
-
-        def validate(choice: tuple[int, float | None]) -> float:
-            seen, prior, start = setup(*choice)
-            return sum(
-                likelihood(seen, part_of == part)(
-                    fit_switching(likelihood(seen, part_of != part), prior, start)[0]
-                )[0]
-                for part in range(n_parts)
-            )
-
-        counts = size_grid(self.n_strategies, AUTO_STRATEGIES)
-        choices = [(count, penalty) for count in counts for penalty in self.slope_penalty]
-        count, penalty = choices[0]
-        if len(choices) > 1 and parts.count > 1:
-            n_scored = int(np.sum(parts.of_row < n_parts))
-            fits = np.array([validate(choice) for choice in choices]) / n_scored
-            count, penalty = choices[np.argmax(fits >= fits.max() - _margin(n_scored))]
+        counts = size_grid(self.n_strategies or _USUAL_STRATEGIES, AUTO_STRATEGIES)
+        count, penalty = learner.choose(steps, counts, self.slope_penalty)
         record_choice("O", count, counts, "Validation", diagnostics)
+        switching, diagnostics.loops["strategies"] = learner.fit(steps, count, penalty)
         if penalty:
             diagnostics.chosen["slope_penalty"] = penalty
-        else:
+        elif count > 1:
             diagnostics.note(
                 "The strategies have no slopes: they differ in intercept and sharpness."
             )
-        seen, prior, start = setup(count, penalty)
-        everyone = likelihood(seen, np.arange(len(data.lengths)))
-        switching, diagnostics.loops["strategies"] = fit_switching(everyone, prior, start)
-
-        policies = np.exp(switching.log_policies(seen.shared, seen.features))
+        sloped = steps.features[: switching.slopes.shape[2]]
+        policies = np.exp(switching.log_policies(steps.shared, sloped))
         if count > 1 and np.abs(policies - policies.mean(axis=0)).sum(axis=1).mean() / 2 < _ALIKE:
             diagnostics.note(
                 "The strategies are nearly alike: the state and the student's past leave little "
@@ -196,15 +176,10 @@ def _choose_additive(
             break
         best = trial
     for alpha in alphas[1:]:
-        if (trial := attempt(best.ridge, alpha)).loss > best.loss - _margin(data.n_rows):
+        if (trial := attempt(best.ridge, alpha)).loss > best.loss - margin(data.n_rows):
             break
         best = trial
     return quantiles, best
-
-
-def _margin(n_rows: int) -> float:
-    """What a less simple setting must gain per decision. Few rows give noisy scores."""
-    return max(_SMALL_GAIN, 3 / n_rows)
 
 
 def _unit_weights(quality: Array, alpha: float) -> Array:
@@ -213,7 +188,15 @@ def _unit_weights(quality: Array, alpha: float) -> Array:
     return weights / weights.mean()
 
 
-def _training_steps(segmenter: Segmenter, data: Trajectories, shared: Array) -> Steps:
+def _steps_in_one_state(data: Trajectories, shared: Array, features: Array) -> Steps:
+    """The training rows before any segmentation, which is what costs most of the hierarchy."""
+    sure, waits = np.ones((data.n_rows, 1)), data.gaps / unit_of_time(data.gaps)
+    return steps_of(sure, sure, waits, data.steps == 0, shared, features)
+
+
+def _training_steps(
+    segmenter: Segmenter, data: Trajectories, shared: Array, features: Array
+) -> Steps:
     """The training rows as the strategies will meet new ones: by the forward pass alone."""
     belief, continuing = np.empty((2, data.n_rows, segmenter.n_states))
     memory = segmenter.start(len(data.lengths))
@@ -221,5 +204,5 @@ def _training_steps(segmenter: Segmenter, data: Trajectories, shared: Array) -> 
         memory = {name: values[: len(rows)] for name, values in memory.items()}
         memory, continuing[rows] = segmenter.advance(memory, data.states[rows], data.gaps[rows])
         belief[rows] = memory["state_belief"]
-    features = data.states.astype(float)
-    return steps_of(segmenter, belief, continuing, data.gaps, data.steps == 0, shared, features)
+    waits = data.gaps / segmenter.frame.time_scale
+    return steps_of(belief, continuing, waits, data.steps == 0, shared, features)

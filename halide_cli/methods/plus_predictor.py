@@ -27,17 +27,19 @@ _FORGETTING = 0.01  # a step, so that an odd stretch does not decide the trust f
 
 
 def steps_of(
-    segmenter: Segmenter,
     belief: Array,
     continuing: Array,
-    gaps: Array,
+    waits: Array,
     first: Array,
     shared: Array,
     features: Array,
 ) -> Steps:
-    """What the strategies see, from the segmenter's forward pass. Arguments are [row, ...]."""
+    """What the strategies see, from the segmenter's forward pass. Arguments are [row, ...].
+
+    `waits` are the gaps in units of the typical one.
+    """
     changed = 1 - np.einsum("rq,rq->r", belief, continuing)
-    cues = np.stack([np.ones(len(gaps)), changed, np.log1p(gaps / segmenter.frame.time_scale)])
+    cues = np.stack([np.ones(len(waits)), changed, np.log1p(waits)])
     return Steps(np.log(shared.T + _FLOOR), features.T, belief.T, cues, first)
 
 
@@ -73,7 +75,8 @@ class PlusPredictor(Predictor):
         shared, additive, features = self._shared(inputs, logits)
         filtered, continuing = self.segmenter.advance(memory, states, gaps)
         state_belief = filtered["state_belief"]
-        steps = steps_of(self.segmenter, state_belief, continuing, gaps, first, shared, features)
+        waits = gaps / self.segmenter.frame.time_scale
+        steps = steps_of(state_belief, continuing, waits, first, shared, features)
 
         hazards, fresh = self.switching.redraws(steps)
         carried = memory["strategy_belief"]

@@ -29,7 +29,8 @@ from halide_cli.stats.splits import N_PARTS, Parts
 from halide_cli.trajectories import Array, Trajectories
 
 MEMBERS = ("additive", "networks", "trees", "GRUs")
-_FEW_COPIES, _MANY_ROWS = 3, 10_000  # trees cost the most, and gain least from copies on many rows
+# Trees cost the most, as each round grows one for every action, and gain least from more copies.
+_FEW_COPIES, _MANY_CELLS = 3, 40_000  # rows times actions
 _ROWS_A_CHANGE = 250  # with fewer for each feature, its changes make a GRU overfit
 
 
@@ -125,7 +126,9 @@ def _fit_trees(
     rng: np.random.Generator,
 ) -> tuple[list[Trees], Array, Loop]:
     """The copies, and their held-out log-probabilities [row, action]."""
-    parts = Parts.deal(data, rng, N_PARTS if data.n_rows <= _MANY_ROWS else _FEW_COPIES)
+    parts = Parts.deal(
+        data, rng, N_PARTS if data.n_rows * data.n_actions <= _MANY_CELLS else _FEW_COPIES
+    )
     copies, loops, held_out = [], [], np.empty((data.n_rows, data.n_actions))
     for part in range(parts.count):
         held, own_rng = parts.of_row == part, np.random.default_rng(rng.integers(2**63))

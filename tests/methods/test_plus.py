@@ -111,6 +111,20 @@ def test_strategies_add_to_the_shared_policy_where_they_are_planted():
     assert full < flat - 0.08
 
 
+@pytest.mark.parametrize("planted_strategies", [True, False])
+def test_the_hierarchy_is_skipped_only_where_held_out_students_rule_it_out(planted_strategies):
+    data, rng = planted.switching(2, n_students=80)[0], np.random.default_rng(0)
+    if not planted_strategies:
+        data = replace(data, actions=planted.draw(rng, np.exp(log_softmax(data.states[:, 3:6]))))
+    predictor, found = planted.fit("halide_plus", data, QUICK | {"Q": 2})
+    sizes = predictor.structure().strategy_given_state.shape
+    assert sizes == ((2, 3) if planted_strategies else (1, 1))
+    assert any("set method.O=3" in note for note in found.notes) != planted_strategies
+    if not planted_strategies:
+        forced, _ = planted.fit("halide_plus", data, QUICK | {"Q": 2, "O": 3})
+        assert forced.structure().strategy_given_state.shape == (2, 3)
+
+
 def test_a_fixed_alpha_tilts_the_policy_and_a_chosen_one_does_not():
     rng = np.random.default_rng(0)
     good = np.arange(400) % 2
