@@ -13,7 +13,13 @@ from halide_cli.trajectories import Array, Forecast, Memory, Predictor, Trajecto
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The columns are the state and then the tracker's features, which end in any `changes`."""
+    """The columns are the state and then the tracker's features, which end in any `changes`.
+
+    >>> data = Trajectories(np.array([4]), np.ones((4, 1)), np.array([0, 1, 0, 1]), np.ones(4), 2)
+    >>> inputs, seen = Inputs.fit(data, None, TrackerSettings(("earlier",), lags=1, half_life=3))
+    >>> inputs.tracker.names(["ask", "try"]), seen.shape
+    (['last action = ask', 'last action = try'], (4, 3))
+    """
 
     tracker: Tracker
     mean: Array  # [feature of the past]

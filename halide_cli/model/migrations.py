@@ -178,7 +178,13 @@ def migrated(document: Tree, arrays: Arrays) -> tuple[Tree, Arrays]:
 
 
 def migrate_memory(memory: Memory) -> None:
-    """Bring what a predictor remembered of a live student to today's keys, in place."""
+    """Bring what a predictor remembered of a live student to today's keys, in place.
+
+    >>> memory = {"gru_last": np.array([2]), "gru_begun": np.ones((1, 1)), "gru_state": np.ones(1)}
+    >>> migrate_memory(memory)
+    >>> memory["gru_past_actions"]
+    array([[2]])
+    """
     if {"gru_last", "gru_begun", "gru_state"} <= memory.keys():
         memory["gru_past_actions"] = memory.pop("gru_last")[:, None]
         memory["gru_past_steps"] = memory.pop("gru_begun").astype(float)  # read only as 0 or more

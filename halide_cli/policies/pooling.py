@@ -28,6 +28,11 @@ def shares_of(members: Array, actions: Array, weights: Array) -> Array:
     """The shares [member] of the logits under which the weighted actions [row] are likeliest.
 
     They need not sum to 1, so they also set the temperature.
+
+    >>> members = np.log(np.tile([[[0.8, 0.2]], [[0.2, 0.8]]], (1, 1000, 1)))
+    >>> right, wrong = shares_of(members, np.repeat([0, 1], [800, 200]), np.ones(1000))
+    >>> bool(right > 0.8 and wrong < 0.1)
+    True
     """
     taken = members[:, np.arange(len(actions)), actions]
     equal, observed = np.full(len(members), 1 / len(members)), taken @ weights

@@ -13,7 +13,12 @@ _CHUNK = 256  # rows at a time, which keeps the work in the cache
 
 @dataclass(frozen=True, eq=False)
 class Quantiles:
-    """A rising, piecewise-linear map of each input to about a standard normal. Flat outside."""
+    """A rising, piecewise-linear map of each input to about a standard normal. Flat outside.
+
+    >>> skewed = np.array([[1.0], [10.0], [1000.0]])
+    >>> Quantiles.fit(skewed).of(skewed).round(1).ravel() + 0
+    array([-1.2,  0. ,  1.2])
+    """
 
     knots: Array  # [knot, input] they may repeat
     scores: Array  # [knot, input]

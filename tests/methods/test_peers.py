@@ -20,7 +20,7 @@ from halide_cli.policies.recurrent import Grus
 from halide_cli.policies.recurrent_training import fit_recurrent, recurrent_tracker
 from halide_cli.policies.tree_training import fit_trees
 from halide_cli.stats.splits import Parts
-from halide_cli.trajectories import Trajectories, follow, replay
+from halide_cli.trajectories import UNKNOWN_ACTION, Trajectories, follow, replay
 from scripts.simulators import planted
 
 
@@ -190,6 +190,16 @@ def test_traces_equal_their_definitions():
             data.states[row] - data.states[max(row - 1, start)],
         ]
         np.testing.assert_allclose(found, np.concatenate(expected), atol=1e-6)
+
+
+def test_an_unknown_action_hides_the_next_change_only_from_the_trees_of_format_2():
+    data = replace(ragged(0, [3]), actions=np.array([0, UNKNOWN_ACTION, 1]))
+    today, stored = (
+        follow(Tracker(3, 0, [signal], 1, 1.0, 1.0, n_features=2), data)
+        for signal in ("changes", "changes_after_known")
+    )
+    np.testing.assert_allclose(today[1:], np.diff(data.states, axis=0))
+    np.testing.assert_allclose(stored, today * [[0], [1], [0]], atol=1e-6)
 
 
 def test_quantiles_make_a_skewed_input_about_normal_and_keep_flags_and_constants_apart():
