@@ -9,4 +9,4 @@ learning_rate: 0.025   # AdamW's step size
 weight_decay: 3500     # AdamW's decay is this number divided by the number of training decisions
 averaging: 0.97        # the weights kept are a moving average with this decay
 max_updates: 50000     # updates, at most
-patience: 5            # stop after this many rounds without a better held-out loss
+patience: 3            # stop after this many rounds without a better held-out loss

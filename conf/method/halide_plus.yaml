@@ -35,4 +35,4 @@ gru:                   # the recurrent member; null leaves it out
   weight_decay: 6000   # AdamW's decay is this number divided by the number of training decisions
   averaging: 0.97      # the weights kept are a moving average with this decay
   max_updates: 50000   # updates, at most
-  patience: 5          # stop after this many rounds without a better held-out loss
+  patience: 3          # stop after this many rounds without a better held-out loss
