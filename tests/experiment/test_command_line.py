@@ -302,7 +302,8 @@ def test_the_command_line_edits_a_file_s_mapping_wherever_it_stands(node):
 
 def test_one_file_serves_fit_and_predict_and_an_entry_adds_to_the_model_s_mapping(halide):
     Path("course.yaml").write_text(
-        "decisions: log.csv\nstudents: grades.csv\nactions: {v1.0: [a*], other: [read]}"
+        "decisions: log.csv\nstudents: grades.csv\nactions: {v1.0: [a*], other: [read]}\n"
+        "features: [x, y]"
     )
     halide("fit", "dataset=course.yaml", "method=majority", "hydra.run.dir=fitted").ok()
 

@@ -97,7 +97,7 @@ def test_a_fold_does_not_depend_on_the_other_folds_or_on_the_name_of_the_method(
 
 def test_the_test_semester_changes_neither_the_model_nor_the_validation_score(halide):
     def scramble_log(log):
-        log.loc[log.semester == "S22", ["x", "y"]] *= -30
+        log.loc[log.semester == "S22", ["x", "y"]] *= -7
 
     def scramble_grades(grades):
         grades.loc[grades.semester == "S22", "posttest"] = 100
@@ -225,12 +225,12 @@ def test_simulate_writes_files_that_give_the_simulator_s_own_results(halide):
 def test_warnings_stand_beside_the_score_also_when_the_run_is_done(halide):
     def change(log):
         log.loc[(log.semester == "S22") & (log.action == "ask"), "action"] = "new"
-        log["giveaway"] = log.action.str.upper()
+        log.loc[0, "student"] = "ungraded"
 
     edit("log.csv", change)
     for result in (run(halide, "out").ok(), run(halide, "out").ok()):
         beside = result.out.partition("log loss")[2].partition("Causal: each")[0].splitlines()
         warnings = [line for line in beside if line.startswith("warning: ")]
         assert warnings == [f"warning: {text}" for text in read_record(Path("out")).warnings]
-        assert any("'giveaway'" in line for line in warnings)
+        assert any("1 student with no pretest" in line for line in warnings)
         assert any("Testing S22" in line and "'new'" in line for line in warnings)

@@ -221,4 +221,4 @@ def test_a_column_declared_categorical_is_another_job_than_one_left_to_the_train
     log["level"] = [str(n % 3) if n < 48 else "abcde"[n % 5] for n in log.index]  # numbers in S21
     log.to_csv("log.csv", index=False)
     for words in ((), ("dataset.categorical=[level]",)):
-        assert sweep(halide, "hydra.sweep.dir=out", *words).ok().fits
+        assert sweep(halide, "hydra.sweep.dir=out", "dataset.features=[level]", *words).ok().fits
