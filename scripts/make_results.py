@@ -1,6 +1,6 @@
 """Run everything behind docs/results.md, and rewrite its tables.
 
-python scripts/make_results.py --oulad FOLDER [--hanabi FOLDER]
+python scripts/make_results.py --oulad FOLDER [--hanabi FOLDER] [--pisa FOLDER]
 
 Each FOLDER holds decisions.csv and students.csv (see docs/datasets.md). Finished runs are kept in
 --output, so a second call only does what is missing. The page's sentences are not rewritten:
@@ -26,7 +26,13 @@ from halide_cli.report.table import ScoreTable
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "results.md"
-TITLES = {"simulated": "simulated", "oulad": "OULAD", "hanabi": "Hanabi"}
+TITLES = {"simulated": "simulated", "oulad": "OULAD", "hanabi": "Hanabi", "pisa": "PISA"}
+SETTINGS = {
+    "simulated": "seed=0,1,2",
+    "oulad": "seed=0,1,2 dataset.time_of=offer",
+    "hanabi": "seed=0",  # it has the most rows, on which seeds differ least
+    "pisa": "seed=0 folds=students n_folds=3",
+}
 METRICS = {"f1": "F1", "auc": "AUC", "log_loss": "log loss"}
 PLUS = "-m method=halide_plus"
 SWEEPS = {
@@ -60,6 +66,15 @@ CLAIMS = {
 }
 
 
+def is_run(sweep: str, title: str) -> bool:
+    """PISA has one cohort, so the papers' temporal tables leave it out."""
+    return (
+        sweep == "references"
+        or title == "simulated"
+        or (title != "PISA" and sweep != "themes_table1")
+    )
+
+
 def run(output: Path, tables: dict[str, Path | None]) -> None:
     for dataset, folder in tables.items():
         source = []
@@ -67,11 +82,12 @@ def run(output: Path, tables: dict[str, Path | None]) -> None:
             source = ["dataset=table", f"dataset.name={TITLES[dataset]}"]
             source += [f"dataset.{part}={folder / part}.csv" for part in ("decisions", "students")]
         for name, words in SWEEPS.items():
-            if name != "themes_table1" or dataset == "simulated":
+            if is_run(name, TITLES[dataset]):
                 # With one cache, most ablations reuse the default's shared policy.
                 home = output / dataset
                 where = [f"hydra.sweep.dir={home / name}", f"cache={home / '.cache'}"]
-                command = ["halide_cli", "run", *words.split(), "seed=0,1,2", *source, *where]
+                command = ["halide_cli", "run", *words.split(), *SETTINGS[dataset].split()]
+                command += [*source, *where]
                 subprocess.run([sys.executable, "-m", *command], check=True)
 
 
@@ -173,15 +189,16 @@ def blocks(folders: dict[str, Path]) -> Iterator[tuple[str, str]]:
         tables = {
             title: scores(folder / sweep, students)
             for title, folder in folders.items()
-            if sweep != "themes_table1" or title == "simulated"
+            if is_run(sweep, title)
         }
         yield sweep, side_by_side(["data", "method"], names, tables)
+    tables = {title: plus(folder) for title, folder in folders.items()}
+    yield "plus", side_by_side(["HALIDE+ less"], ["AUC", "log loss"], tables)
+    folders = {title: folders[title] for title in folders if is_run("halide_table1", title)}
     lines = ([title, *line] for title, folder in folders.items() for line in claims(folder))
     yield "claims", markdown(["data", "comparison", *names], lines)
     lines = ([title, *hindsight(folder)] for title, folder in folders.items())
     yield "hindsight", markdown(["data", *HINDSIGHT], lines)
-    tables = {title: plus(folder) for title, folder in folders.items()}
-    yield "plus", side_by_side(["HALIDE+ less"], ["AUC", "log loss"], tables)
     tables = {title: ablation(folder) for title, folder in folders.items()}
     yield "ablation", side_by_side(["variant", "scored on"], ["log loss"], tables)
 
@@ -192,12 +209,12 @@ def main() -> None:
     )
     parser.add_argument("--oulad", type=Path, required=True)
     parser.add_argument("--hanabi", type=Path, help="add this data set to the tables")
+    parser.add_argument("--pisa", type=Path, help="add this data set to the references' tables")
     parser.add_argument("--output", type=Path, default=ROOT / "outputs" / "results")
     parser.add_argument("--tables-only", action="store_true", help="use the runs as they are")
     arguments = parser.parse_args()
     tables = {"simulated": None, "oulad": arguments.oulad}
-    if arguments.hanabi:
-        tables["hanabi"] = arguments.hanabi
+    tables |= {name: folder for name in ("hanabi", "pisa") if (folder := getattr(arguments, name))}
     if not arguments.tables_only:
         run(arguments.output, tables)
     page = PAGE.read_text(encoding="utf-8")
