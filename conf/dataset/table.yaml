@@ -1,4 +1,4 @@
-# Your own log and grade sheet: CSV, TSV, xlsx, Parquet, JSON or Stata.
+# Your own log and grade sheet: CSV, TSV, a workbook, Parquet, JSON or Stata, also compressed.
 defaults:
   - parts/history@_here_
   - _self_
@@ -60,4 +60,5 @@ format:
     encoding: null  # such as cp1250
     delimiter: null  # comma, semicolon, tab, pipe or space
     header: null  # for a file that has none: the columns' names, or false to call them 1, 2, 3
-  students: {sheet: null, encoding: null, delimiter: null, header: null}  # the same for the grades
+    depth: null  # how many levels of nested JSON fields become columns; null takes all
+  students: {sheet: null, encoding: null, delimiter: null, header: null, depth: null}  # the same

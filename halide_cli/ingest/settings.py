@@ -94,6 +94,7 @@ class FileFormat(Settings):
     encoding: Annotated[str, AfterValidator(_encoding)] | None
     delimiter: Annotated[str, AfterValidator(_delimiter)] | None
     header: Annotated[Names | None, BeforeValidator(_header)] = None  # empty: they are numbered
+    depth: Annotated[int, Field(ge=1)] | None = None
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,10 @@ def reading_config(config: Mapping[str, Any]) -> dict[str, Any]:
     settings = table_settings(config)
     plain = adapter(TableSettings).dump_python(settings, mode="json", by_alias=True)
     kept = {"source": "table", **{key: plain[key] for key in plain if key in _RECIPE}}
-    kept["format"] = {kind: {"header": form["header"]} for kind, form in plain["format"].items()}
+    kept["format"] = {
+        kind: {key: form[key] for key in ("header", "depth")}
+        for kind, form in plain["format"].items()
+    }
     ids = {loose(name) for name in settings.columns.student}
     tests = {name: test for name, test in (kept["keep"] or {}).items() if loose(name) not in ids}
     kept["keep"] = tests or None  # a test of the student's column names people

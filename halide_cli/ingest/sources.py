@@ -42,7 +42,8 @@ def load_dataset(
         )
     # Neither a pattern nor decisions.csv, in a folder for each data set, makes a name.
     first = Path(settings.decisions[0]).absolute()
-    names = (first.stem, *reversed(first.parent.parts))
+    plain = first.with_suffix("") if first.suffix in (".gz", ".bz2", ".xz", ".zip") else first
+    names = (plain.stem, *reversed(first.parent.parts))
     stem = next(name for name in names if name != "decisions" and not set(name) & set("{*?"))
     with enough_memory():
         return assemble(

@@ -47,7 +47,7 @@ def test_a_clean_file_gives_its_own_values(tmp_path):
 
 @given(
     separators=st.sampled_from([",.", ",,", ";,", ";.", "\t.", "\t,", "|."]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     line_end=st.sampled_from(["\n", "\r\n", "\r"]),
     header=st.sampled_from([str, str.upper, lambda name: f" {name.title()} "]),
     title=st.sampled_from(["", "Student log, spring; all\n", "sep=;\n", "Export\n\nBy: tutor\n"]),
@@ -190,26 +190,36 @@ def test_a_space_before_a_quoted_cell(tmp_path):
 def test_a_rarer_encoding_is_flagged_and_can_be_named(tmp_path):
     path = tmp_path / "log.csv"
     path.write_bytes(f"{HEADER}Łucja,1,a,1\nŁucja,1,b,2\n".encode("cp1250"))
-    assert "encoding=cp1250" in finding(from_files(path, graded=False), "Windows-1252").message
+    assert "encoding=cp1250" in finding(from_files(path, graded=False), "read as").message
     named = from_files(path, graded=False, format={"decisions": {"encoding": "cp1250"}})
     assert named.log.keys["student"].tolist() == ["Łucja"]
     wrong = refusal(from_files, path, graded=False, format={"decisions": {"encoding": "utf-8"}})
     assert "not utf-8 text" in wrong
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
-@pytest.mark.parametrize("padding", ["", "0"])  # only an even length can pass for UTF-16
-@pytest.mark.parametrize("title", ["£,µ,°C", "# -----------"])
-def test_a_start_of_symbols_is_read_rightly_or_the_encoding_is_asked_for(
-    tmp_path, encoding, padding, title
-):
+@pytest.mark.parametrize(
+    ("encoding", "actions"),
+    [
+        ("cp1250", ["podpowiedź", "przykład", "rozwiązanie"]),
+        ("cp1251", ["подсказка", "пример", "решение"]),
+        ("cp1253", ["λύση", "παράδειγμα", "υπόδειξη"]),
+        ("cp874", ["คำใบ้", "ตัวอย่าง", "แบบฝึกหัด"]),
+        ("gbk", ["例题", "提示", "练习"]),
+        ("shift_jis", ["ヒント", "例題", "練習"]),
+    ],
+)
+def test_a_national_encoding_needs_no_setting(tmp_path, encoding, actions):
+    rows = "".join(f"a,1,{action},1\n" for action in actions * 3)
+    (tmp_path / "log.csv").write_bytes((HEADER + rows).encode(encoding))
+    assert from_files(tmp_path / "log.csv", graded=False).log.actions.tolist() == actions * 3
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_a_form_that_browsers_do_not_detect_is_read_once_named(tmp_path, encoding):
     path = tmp_path / "log.csv"
-    path.write_bytes(f"{title}\n{HEADER}José,1,a,1\nJosé,1,b,2{padding}\n".encode(encoding))
-    try:
-        dataset = from_files(path, graded=False)
-    except InputError as error:
-        assert "encoding is unclear" in str(error)
-        dataset = from_files(path, graded=False, format={"decisions": {"encoding": encoding}})
+    path.write_bytes(f"{HEADER}José,1,a,1\nJosé,1,b,2\n".encode(encoding))
+    assert mentions(refusal(from_files, path), "dataset.format.decisions.encoding=", encoding)
+    dataset = from_files(path, graded=False, format={"decisions": {"encoding": encoding}})
     assert dataset.log.keys["student"].tolist() == ["José"]
 
 

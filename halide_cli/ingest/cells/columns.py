@@ -48,9 +48,9 @@ def find(sheet: Sheet, name: str) -> int | None:
 def _named(sheet: Sheet, name: str) -> list[int]:
     tidied, wanted = tidy(name), loose(name)
     exact = [index for index, header in enumerate(sheet.header) if header == tidied]
-    return exact or [
-        i for i, header in enumerate(sheet.header) if header and loose(header) == wanted
-    ]
+    alike = [i for i, header in enumerate(sheet.header) if header and loose(header) == wanted]
+    renamed = sheet.renamed.get(wanted)
+    return exact or alike or [i for i, header in enumerate(sheet.header) if header == renamed]
 
 
 def alternatives(sheet: Sheet, settings: TableSettings, role: str) -> Iterator[int]:

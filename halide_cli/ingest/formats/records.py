@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,16 +18,18 @@ from halide_cli.errors import InputError
 from halide_cli.ingest.formats.sheet import Sheet, from_objects
 from halide_cli.ingest.formats.stacking import stack
 
-JSON_START = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"')
+_LOGGER = rb"\d{4}-\d\d-\d\d [\d:,.]+ [A-Z]+ [^{\r\n]*"  # time and level, before each line's object
+JSON_START = re.compile(rb'(?:[\s\0\[]*|%s)\{\s*"' % _LOGGER)
 _PART = 20_000  # records held as Python objects at a time
 
 
-def read_records(path: Path, content: bytes) -> Sheet:
-    """Rows are numbered by line or, in a list, by position."""
-    records, parts = _records(path, content.removeprefix(b"\xef\xbb\xbf")), []
+def read_records(path: Path, content: bytes, depth: int | None, key: str) -> Sheet:
+    """Rows are numbered by line or, in a list, by position. `key` is that of the file's format."""
+    # A log that is rotated while it is written to starts with zeros.
+    records, parts = _records(path, content.lstrip(b"\0")), []
     try:
         while part := list(islice(records, _PART)):
-            parts.append(_sheet(str(path), part))
+            parts.append(_sheet(str(path), part, depth or math.inf, key))
     except RecursionError:
         raise InputError(f"{path}: its objects are nested too deeply. Flatten them.") from None
     if not parts:
@@ -35,9 +38,11 @@ def read_records(path: Path, content: bytes) -> Sheet:
 
 
 def _records(path: Path, content: bytes) -> Iterator[tuple[int, Any]]:
+    if logged := re.match(_LOGGER, content):
+        content = re.sub(rb"(?m)^" + _LOGGER, b"", content)
     lines = enumerate(io.TextIOWrapper(io.BytesIO(content), encoding="utf-8"), start=1)
     # One object a line, if the first line closes its object and another follows.
-    by_line = re.match(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\S", content)
+    by_line = logged or re.match(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\S", content)
     for number, text in lines if by_line else [(1, content.decode())]:
         try:
             value = json.loads(text) if text.strip() else {}
@@ -62,20 +67,23 @@ def _holds_objects(value: Any) -> bool:
     return isinstance(value, list) and any(isinstance(item, dict | list) for item in value[:1])
 
 
-def _sheet(name: str, records: list[tuple[int, Any]]) -> Sheet:
+def _sheet(name: str, records: list[tuple[int, Any]], depth: float, key: str) -> Sheet:
     columns: dict[str, list[Any]] = defaultdict(lambda: [None] * len(records))
 
-    def spread(node: Any, prefix: str, row: int) -> None:
-        for key, value in node.items() if type(node) is dict else enumerate(node):
+    def spread(node: Any, prefix: str, row: int, level: int) -> None:
+        for field, value in node.items() if type(node) is dict else enumerate(node):
             if type(value) is dict or type(value) is list:
-                spread(value, f"{prefix}{key}.", row)
+                if level < depth:
+                    spread(value, f"{prefix}{field}.", row, level + 1)
             elif len(columns) <= limits.MAX_COLUMNS:
-                columns[f"{prefix}{key}"][row] = value
+                columns[f"{prefix}{field}"][row] = value
 
     for row, (number, record) in enumerate(records):
         if not isinstance(record, dict):
             raise InputError(f"{name}, row {number}: not a JSON object. Correct or remove it.")
-        spread(record, "", row)
+        spread(record, "", row, 1)
+    shallower = f"Leave out the deeper fields, as with {key}.depth=2."
+    limits.require(name, "columns or more", len(columns), limits.MAX_COLUMNS, shallower)
     limits.require_shape(name, len(records), len(columns))
     cells = [from_objects(values) for values in columns.values()]
     numbers = np.array([number for number, _ in records])

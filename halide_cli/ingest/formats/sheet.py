@@ -1,7 +1,7 @@
 """A table as it was saved, read one column at a time, with the row numbers that its user sees."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,7 @@ class Sheet:
     delimiters: tuple[str | None, ...] = ()  # [file]
     from_paths: tuple[str, ...] = ()  # the columns that the files' paths gave
     spent: frozenset[int] = frozenset()  # the columns that went into another
+    renamed: Mapping[str, str] = field(default_factory=dict)  # the file's loose name: the header's
 
     def column(self, index: int) -> "Column":
         cells = self.load(index)
@@ -60,6 +61,12 @@ class Sheet:
 
         header = [*self.header[:index], name, *self.header[index + 1 :]]
         return replace(self, header=header, load=load, stored=None)
+
+    def with_names(self, names: Mapping[int, str]) -> "Sheet":
+        """With the columns at these positions renamed. Their own names still find them."""
+        header = [names.get(index, own) for index, own in enumerate(self.header)]
+        renamed = {loose(self.header[index]): name for index, name in names.items()}
+        return replace(self, header=header, renamed={**self.renamed, **renamed})
 
     def at(self, chosen: Array) -> str:
         """Where the rows of a mask are, for a message."""

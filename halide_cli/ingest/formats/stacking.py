@@ -42,7 +42,8 @@ def stack(name: str, sheets: Sequence[Sheet]) -> Sheet:
 
     marks = {sheet.delimiter for sheet in sheets}
     mark = marks.pop() if len(marks) == 1 else None
-    return Sheet(name, list(header.values()), rows, load, delimiter=mark)
+    renamed = {own: new for sheet in sheets for own, new in sheet.renamed.items()}
+    return Sheet(name, list(header.values()), rows, load, delimiter=mark, renamed=renamed)
 
 
 def of_one_type(parts: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
