@@ -28,9 +28,10 @@ BUFFER = 10_000
 
 
 def seconds(call: Callable[[], object]) -> float:
-    started = time.perf_counter()
+    """Of the processor, so that other programs on the same cores do not count."""
+    started = time.process_time()
     call()
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
 def side_by_side(calls: list[Callable[[], object]], repeats: int) -> Array:
