@@ -6,6 +6,7 @@ import json
 import platform
 import re
 import sys
+import tomllib
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -35,9 +36,17 @@ def digest(value: Any) -> str:
 @cache
 def libraries() -> dict[str, str]:
     """The version of each library that can change a result."""
-    required = (line for line in metadata.requires("halide-cli") or () if "extra ==" not in line)
-    names = {re.split(r"[^\w.-]", line)[0] for line in required} - LIBRARIES_WITHOUT_SAY
+    names = {re.split(r"[^\w.-]", line)[0] for line in _requirements()} - LIBRARIES_WITHOUT_SAY
     return {name: _version(name) for name in sorted(names)}
+
+
+def _requirements() -> list[str]:
+    """A checkout's own, which may be newer than those that it was installed with."""
+    with suppress(OSError, KeyError):
+        project = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text("utf-8"))["project"]
+        if project["name"] == "halide-cli":
+            return list(project["dependencies"])
+    return [line for line in metadata.requires("halide-cli") or () if "extra ==" not in line]
 
 
 @cache
