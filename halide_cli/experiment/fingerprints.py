@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 PACKAGE = Path(__file__).resolve().parents[1]
+PYPROJECT = PACKAGE.parent / "pyproject.toml"
 # Required libraries that only show, configure or schedule. All others count, a new one included.
 LIBRARIES_WITHOUT_SAY = {
     *("jinja2", "markupsafe", "matplotlib", "pillow", "rich"),
@@ -43,7 +44,7 @@ def libraries() -> dict[str, str]:
 def _requirements() -> list[str]:
     """A checkout's own, which may be newer than those that it was installed with."""
     with suppress(OSError, KeyError):
-        project = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text("utf-8"))["project"]
+        project = tomllib.loads(PYPROJECT.read_text("utf-8"))["project"]
         if project["name"] == "halide-cli":
             return list(project["dependencies"])
     return [line for line in metadata.requires("halide-cli") or () if "extra ==" not in line]

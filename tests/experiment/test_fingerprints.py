@@ -74,6 +74,7 @@ def test_an_upgrade_makes_results_stale(tmp_path, monkeypatch, library, counts):
     monkeypatch.setattr(metadata, "requires", lambda name: required)
     monkeypatch.setattr(fingerprints, "libraries", fingerprints.libraries.__wrapped__)
     monkeypatch.setattr(fingerprints, "PACKAGE", tmp_path)
+    monkeypatch.setattr(fingerprints, "PYPROJECT", tmp_path / "absent")  # as in a wheel
     monkeypatch.setattr(metadata, "version", lambda name: "1")
     before = fingerprints.code_fingerprint.__wrapped__()
     monkeypatch.setattr(metadata, "version", lambda name: "2" if name == library else "1")
