@@ -54,4 +54,5 @@ def _areas(positive: Array, scores: Array) -> tuple[float, float]:
     below, not_above = (negatives.searchsorted(positives, side) for side in ("left", "right"))
     hits = len(positives) - positives.searchsorted(positives)
     false_alarms = len(negatives) - below
-    return np.mean(below + not_above) / (2 * len(negatives)), np.mean(hits / (hits + false_alarms))
+    auc = np.mean(below + not_above) / (2 * len(negatives))
+    return float(auc), float(np.mean(hits / (hits + false_alarms)))

@@ -103,6 +103,8 @@ def _submit(app: App, folders: Mapping[Job, Path], sweep: Path) -> dict[Job, Fai
         if master.hydra.launcher.get("max_num_timeout") == 0 and not typed:
             master.hydra.launcher.max_num_timeout = REQUEUES_ON_TIMEOUT
     by_submitit = _name(app).startswith("submitit")
+    if by_submitit:  # its pickles and logs hold warnings and errors, which may name students
+        (sweep / ".submitit").mkdir(mode=0o700, parents=True, exist_ok=True)
     jobs = [(job.request, job.record, path.resolve()) for job, path in folders.items()]
     task = _RemoteTask(jobs, by_submitit)
     # The task carries each job's settings, so Hydra need only know where they all go.
