@@ -31,7 +31,7 @@ SETTINGS = {
     "simulated": "seed=0,1,2",
     "oulad": "seed=0,1,2 dataset.time_of=offer",
     "hanabi": "seed=0",  # it has the most rows, on which seeds differ least
-    "pisa": "seed=0 folds=students n_folds=3",
+    "pisa": "seed=0 folds=students n_folds=3 dataset.ties=file_order",
 }
 METRICS = {"f1": "F1", "auc": "AUC", "log_loss": "log loss"}
 PLUS = "-m method=halide_plus"
@@ -40,13 +40,13 @@ SWEEPS = {
     "themes_table1": "experiment=themes_table1",
     "references": "experiment=references",
     "no_hierarchy": f"{PLUS} method.Q=1 method.O=1",
-    "unranked": f"{PLUS} method.alpha=0",
+    "hierarchy": f"{PLUS} method.O=3",
     "ranked": f"{PLUS} method.alpha=1",
     "no_doubt": f"{PLUS} method.doubt=0",
 }
 ABLATIONS = {
     "no_hierarchy": "no hierarchy (`Q=1 O=1`)",
-    "unranked": "no ranking (`alpha=0`)",
+    "hierarchy": "hierarchy always on (`O=3`)",
     "ranked": "ranking always on (`alpha=1`)",
     "no_doubt": "no fallbacks (`doubt=0`)",
 }
@@ -148,7 +148,7 @@ def hindsight(folder: Path) -> Iterator[str]:
 
 def plus(folder: Path) -> Iterator[list[str]]:
     table = comparison(folder / "references")
-    rivals = ("Logistic", "Boosting", "LightGBM", "GRU", "HALIDE")
+    rivals = ("Markov", "Logistic", "LightGBM", "GRU", "HALIDE")
     pairs = {rival: (table.row("HALIDE+"), table.row(rival)) for rival in rivals}
     return differences(table, "all", pairs, ["auc", "log_loss"])
 

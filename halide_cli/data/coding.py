@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from halide_cli.data.cells import CellRules, known_as, loose
-from halide_cli.data.log import Log
+from halide_cli.data.log import SMALLEST_GROUP, Log
 from halide_cli.trajectories import Array
 
 EMPTY = -2  # the code of an empty cell; that of a new category is -1
-FEWEST_PEOPLE = 5  # who must have a category for a model to know it; most of a smaller log's
 
 
 def moments(column: Array) -> tuple[float, float]:
@@ -71,9 +70,9 @@ def widespread(column: pd.Series, people: Array) -> list[str]:
     """The values that several people have, given each row's person [row].
 
     A value of only a few is an id, a name or an address. It would let a model learn people by
-    heart, and name them in its file.
+    heart, and name them in its file. In a tiny log, most people are enough.
     """
-    enough = min(FEWEST_PEOPLE, len(pd.unique(people)) // 2 + 1)
+    enough = min(SMALLEST_GROUP, len(pd.unique(people)) // 2 + 1)
     holders = pd.Series(people).groupby(column.array, observed=True).nunique()
     return sorted({str(value) for value in holders.index[holders >= enough]})
 

@@ -11,6 +11,7 @@ from halide_cli.data.cells import CellRules
 from halide_cli.trajectories import Array, Sequences
 
 NO_ACTION = ""  # a last row whose choice is still to be made
+SMALLEST_GROUP = 5  # students: a model or a page says nothing of fewer
 
 TimeOf = Literal["action", "offer"]  # what a row's time stamps
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from halide_cli.stats.curves import curve_areas
 from halide_cli.trajectories import Array
 
 METRICS = ("accuracy", "recall", "precision", "f1", "auc", "apr", "jaccard", "log_loss")
@@ -39,20 +40,10 @@ def score(actions: Array, probabilities: Array) -> dict[str, float]:
         "jaccard": hits / (support + said - hits),
     }
     if len(present) > 1:
-        areas = [_areas(actions == action, probabilities[:, action]) for action in present]
+        areas = [curve_areas(actions == action, probabilities[:, action]) for action in present]
         by_action["auc"], by_action["apr"] = np.transpose(areas)
     scores |= {name: np.average(values, weights=support) for name, values in by_action.items()}
     scores["accuracy"] = scores["recall"] = np.mean(predicted == actions)
     taken = probabilities[np.arange(len(actions)), actions].astype(np.float64)
     scores["log_loss"] = -np.log(np.maximum(taken, SMALLEST_PROBABILITY)).mean()
     return {name: float(value) for name, value in scores.items()}
-
-
-def _areas(positive: Array, scores: Array) -> tuple[float, float]:
-    """AUC, in which a tie counts half, and the mean precision at each positive's score. [row]"""
-    positives, negatives = np.sort(scores[positive]), np.sort(scores[~positive])
-    below, not_above = (negatives.searchsorted(positives, side) for side in ("left", "right"))
-    hits = len(positives) - positives.searchsorted(positives)
-    false_alarms = len(negatives) - below
-    auc = np.mean(below + not_above) / (2 * len(negatives))
-    return float(auc), float(np.mean(hits / (hits + false_alarms)))

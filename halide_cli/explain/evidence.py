@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from halide_cli.data.log import Log, persons
+from halide_cli.data.log import SMALLEST_GROUP, Log, persons
 from halide_cli.errors import InputError
-from halide_cli.model.aggregates import SMALLEST_GROUP, strategy_posterior
+from halide_cli.model.aggregates import strategy_posterior
 from halide_cli.model.fitted import Model
 from halide_cli.stats.splits import groups_of
 from halide_cli.trajectories import UNKNOWN_ACTION, Array, Sequences, Trajectories, replay

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from halide_cli.data.log import SMALLEST_GROUP
 from halide_cli.explain import drawing, exports, selection, wording
 from halide_cli.explain.analysis import Analysis
 from halide_cli.explain.explanation import Explanation
 from halide_cli.explain.student_figures import TIMELINE_STEPS
-from halide_cli.model.aggregates import SMALLEST_GROUP, Gains
+from halide_cli.model.aggregates import Gains
 from halide_cli.pages.document import Block, Card, Cards, Heading, Picture, Text
 from halide_cli.pages.grid import Cell, Grid
 from halide_cli.pages.text import counted, sentences

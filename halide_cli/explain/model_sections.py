@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from halide_cli.data.log import SMALLEST_GROUP
 from halide_cli.dotted import leaves
 from halide_cli.explain import drawing, wording
 from halide_cli.explain.checks import Predictions
@@ -11,7 +12,6 @@ from halide_cli.explain.explanation import Explanation
 from halide_cli.explain.log_sections import Pictures, who_gains
 from halide_cli.explain.states import StateMap, StateProfile
 from halide_cli.explain.strategies import StrategyProfile
-from halide_cli.model.aggregates import SMALLEST_GROUP
 from halide_cli.model.fitted import Model
 from halide_cli.pages.document import Aside, Block, Card, Cards, Heading, Picture, Text
 from halide_cli.pages.grid import Cell, Grid

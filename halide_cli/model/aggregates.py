@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from halide_cli.data.log import SMALLEST_GROUP
 from halide_cli.data.quality import returns
 from halide_cli.stats.intervals import mean_margin
 from halide_cli.trajectories import UNKNOWN_ACTION, Array, Predictor, Trajectories, replay
 
-SMALLEST_GROUP = 5  # students
 WEIGHT_BINS = 10
 _ROWS_AT_ONCE = 50_000
 

@@ -7,11 +7,10 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pandas as pd
 
-from halide_cli.data.log import persons
+from halide_cli.data.log import SMALLEST_GROUP, persons
 from halide_cli.errors import InputError
 from halide_cli.evaluation.metrics import METRICS
 from halide_cli.evaluation.record import POPULATIONS, PREDICTIONS_FILE
-from halide_cli.model.aggregates import SMALLEST_GROUP
 from halide_cli.pages.bundle import Bundle, slug
 from halide_cli.pages.document import Aside, Block, Heading, Text
 from halide_cli.pages.grid import Grid

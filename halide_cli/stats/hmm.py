@@ -49,7 +49,7 @@ def hmm_filter(likelihoods: Array, hazards: Array, fresh: Array, edges: list[int
     >>> hmm_filter(likelihoods, np.zeros(2), even, edges=[0, 1, 2]).evidence
     array([0.5 , 0.82])
     """
-    return _forward(*_routes(likelihoods, hazards, fresh, edges), edges)
+    return _forward(*_kept_and_drawn(likelihoods, hazards, fresh, edges), edges)
 
 
 def hmm_smoother(likelihoods: Array, hazards: Array, fresh: Array, edges: list[int]) -> Smoothed:
@@ -60,7 +60,7 @@ def hmm_smoother(likelihoods: Array, hazards: Array, fresh: Array, edges: list[i
     array([[0.9, 0.9],
            [0.1, 0.1]])
     """
-    kept, drawn = _routes(likelihoods, hazards, fresh, edges)
+    kept, drawn = _kept_and_drawn(likelihoods, hazards, fresh, edges)
     filtered = _forward(kept, drawn, edges)
     kept /= filtered.evidence
     drawn /= filtered.evidence
@@ -73,7 +73,7 @@ def hmm_smoother(likelihoods: Array, hazards: Array, fresh: Array, edges: list[i
     return Smoothed(filtered.posterior * backward, drawn * backward, filtered.evidence)
 
 
-def _routes(
+def _kept_and_drawn(
     likelihoods: Array, hazards: Array, fresh: Array, edges: list[int]
 ) -> tuple[Array, Array]:
     """The chance of keeping z_t and emitting y_t, and of drawing z_t and emitting it."""

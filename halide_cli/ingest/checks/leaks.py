@@ -89,7 +89,10 @@ class LeakTest:
         if table.shape[1] < 2:
             return {}
         past, inputs = self.past, np.column_stack([table, self.past.forecasts])
-        reached = areas(past.targets, held_out_regression(inputs, past.targets, past.parts, [1e-8]))
+        # On its principal axes, a small difference between two columns is not penalised away.
+        variances, axes = np.linalg.eigh(np.cov(inputs.T))
+        axes = axes[:, variances > 1e-14] / np.sqrt(variances[variances > 1e-14])
+        reached = areas(past.targets, held_out_regression(inputs @ axes, past.targets, past.parts))
         if not (action := self._settled(reached)):
             return {}
         target = past.targets[:, past.names.index(action)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -34,37 +35,43 @@ def echoes(log: Log) -> tuple[Array, str] | None:
         marked = marks(rows)
         if not 0 < marked.sum() <= 0.8 * len(rows):
             continue
-        usual = switched[~marked].mean()
+        usual, inside = switched[~marked].mean(), switched[marked].sum()
         expected = usual * marked.sum()
         # A column that changes only with the action is a copy of it, which is another fault.
-        if usual < 0.98 and expected >= _EXPECTED and switched[marked].sum() <= _HARDLY * expected:
+        if usual < 0.98 and expected >= _EXPECTED and inside <= _HARDLY * expected:
             # Of nested marks, the best leaves the fewest true switches inside.
-            added = (expected - switched[marked].sum() / (2 * _HARDLY)) / len(rows)
-            best, found = max((best, found), (added, (marks, why)), key=lambda pair: pair[0])
-    return found and (repeats & found[0](np.arange(log.n_rows)), found[1])
+            added = (expected - inside / (2 * _HARDLY)) / len(rows)
+            if added > best:
+                best, found = added, (repeats & marks(np.arange(log.n_rows)), why)
+    return found
 
 
 def _marks(log: Log, rows: Array) -> Iterator[tuple[str, Callable[[Array], Array]]]:
-    """Ways to single out rows, each as a test of some rows' numbers."""
+    """Ways to single out rows, each as a test of rows' numbers."""
     if len(rows) < _EXPECTED:
         return
     gaps = log.gaps
     for limit in np.unique(np.quantile(gaps[rows], np.arange(0.05, 0.8, 0.025), method="lower")):
-        quick = gaps[rows] <= limit
+        quick = rows[gaps[rows] <= limit]
         # Quick rows that come in bursts are a way of working, such as trying out a control.
-        in_bursts = (gaps[rows - 1][quick] <= limit)[log.steps[rows][quick] > 1].sum() / quick.sum()
-        if in_bursts < quick.mean() + _HARDLY:
-            yield (
-                f"come within {limit:g} of the row before",
-                lambda at, most=limit: gaps[at] <= most,
-            )
+        in_bursts = np.mean((gaps[quick - 1] <= limit) & (log.steps[quick] > 1))
+        if in_bursts < len(quick) / len(rows) + _HARDLY:
+            yield f"come within {limit:g} of the row before", partial(_at_most, gaps, limit)
     for times in (2, 3):
-        yield f"come in runs of {times}", lambda at, size=times: log.steps[at] % size > 0
+        yield f"come in runs of {times}", partial(_unchanged, log.steps // times)
     for name, column in (*log.features.items(), *log.outcomes.items()):
         values = numbers(column)
         # An event's id or measure has many values. A flag of the action has few.
         if len(pd.unique(values[rows[:1_000]])) > 10:
-            yield f"keep the value of {quoted(name)}", lambda at, v=values: v[at] == v[at - 1]
+            yield f"keep the value of {quoted(name)}", partial(_unchanged, values)
+
+
+def _at_most(values: Array, limit: float, rows: Array) -> Array:
+    return np.asarray(values[rows] <= limit)
+
+
+def _unchanged(values: Array, rows: Array) -> Array:
+    return np.asarray(values[rows] == values[rows - 1])
 
 
 def never_returns(actions: Array, opens: Array) -> bool:

@@ -1,6 +1,5 @@
 """What each student's past alone says of their next action: the baseline that a leak must beat."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +9,8 @@ from halide_cli.data.encoding import Encoder
 from halide_cli.data.history import HistorySettings
 from halide_cli.data.log import Log
 from halide_cli.settings import build, read_preset
+from halide_cli.stats.curves import curve_areas
+from halide_cli.stats.ridge import CrossFit, standardised
 from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Array, Sequences
 
@@ -43,9 +44,9 @@ class Past:
         steps = bare.steps[bare.leads]
         repeats = (steps > 0) & (data.actions == data.actions[bare.leads - 1])
         targets = np.column_stack([np.eye(data.n_actions)[data.actions], repeats])
-        inputs = np.column_stack([data.states, 3.0 * (steps[:, None] == np.arange(_SET_STEPS))])
+        inputs = np.column_stack([data.states, steps[:, None] == np.unique(steps)[:_SET_STEPS]])
         parts = Parts.deal(bare, np.random.default_rng(0))
-        forecasts = held_out_regression(inputs, targets, parts, (10.0, 300.0, 1e5))
+        forecasts = held_out_regression(inputs, targets, parts)
         past = cls(rows, [*encoder.actions, "a repeat"], targets, forecasts.clip(0.01, 0.99), parts)
         return past if log.propensities is None else past._as_if_uniform(log.propensities[rows])
 
@@ -59,7 +60,7 @@ class Past:
         keeps = np.nan_to_num(np.nanquantile(propensities, 0.05) / propensities, nan=1.0)
         kept = np.flatnonzero(np.random.default_rng(0).random(len(keeps)) < keeps)
         targets, parts = self.targets[kept], self.parts.take(kept)
-        forecasts = held_out_regression(self.forecasts[kept], targets, parts, (1.0, 1e5))
+        forecasts = held_out_regression(self.forecasts[kept], targets, parts)
         return Past(self.rows[kept], self.names, targets, forecasts.clip(0.01, 0.99), parts)
 
     def with_ties(self, log: Log) -> "Past":
@@ -68,7 +69,7 @@ class Past:
         moments = pd.DataFrame(codes[:, None] == np.arange(len(self.names) - 1)).groupby(log.leads)
         others = moments.transform("sum").to_numpy()[self.rows] - self.targets[:, :-1]
         inputs = np.column_stack([self.forecasts, others / np.maximum(others.sum(1), 1)[:, None]])
-        forecasts = held_out_regression(inputs, self.targets, self.parts, (1.0, 1e5))
+        forecasts = held_out_regression(inputs, self.targets, self.parts)
         return replace(self, forecasts=forecasts.clip(0.01, 0.99))
 
     @property
@@ -86,29 +87,14 @@ def sample(log: Log, most: int = MOST_ROWS) -> Array:
     return np.asarray(chosen[log.owners] & (log.steps < _LONGEST))
 
 
-def held_out_regression(
-    inputs: Array, targets: Array, parts: Parts, penalties: Sequence[float]
-) -> Array:
-    """Ridge forecasts [row, target], each from the other parts' rows, at the best penalty."""
+def held_out_regression(inputs: Array, targets: Array, parts: Parts) -> Array:
+    """Ridge forecasts [row, target] from `inputs` [row, input], each by the other parts' rows."""
     mean = targets.mean(axis=0)
-    inputs, targets = inputs - inputs.mean(axis=0), targets - mean
-    gram, moments = inputs.T @ inputs, inputs.T @ targets
-    gram = gram + np.multiply.outer(penalties, np.eye(len(gram)))
-    forecasts = np.empty((len(penalties), *targets.shape))
-    for rows in parts.rows():
-        own = inputs[rows]
-        weights = np.linalg.solve(gram - own.T @ own, (moments - own.T @ targets[rows])[None])
-        forecasts[:, rows] = own @ weights
-    return np.asarray(forecasts[((forecasts - targets) ** 2).sum(axis=(1, 2)).argmin()] + mean)
+    ridge = CrossFit.of(standardised(inputs.astype(float)), parts)
+    return np.asarray(ridge.predict(ridge.columns, parts, ridge.weights(targets - mean)) + mean)
 
 
 def areas(targets: Array, scores: Array) -> Array:
-    """Mann and Whitney's AUC of each column; 0.5 where it has one class. [row, target] -> [target]
-
-    >>> areas(np.array([[0], [0], [1], [1]]), np.array([[0.1], [0.4], [0.4], [0.8]])).tolist()
-    [0.875]
-    """
-    ranks, hits = pd.DataFrame(scores).rank().to_numpy(), targets.sum(axis=0)
-    pairs = hits * (len(targets) - hits)
-    ordered = (ranks * targets).sum(axis=0) - hits * (hits + 1) / 2
-    return np.where(pairs > 0, ordered / np.maximum(pairs, 1), 0.5)
+    """Each target's AUC; 0.5 where it has one class. [row, target] -> [target]"""
+    pairs = zip(targets.T == 1, scores.T, strict=True)
+    return np.array([curve_areas(hit, own)[0] if 0 < hit.mean() < 1 else 0.5 for hit, own in pairs])

@@ -145,8 +145,8 @@ def merge_rows(table: Keyed, settings: TableSettings, findings: Findings) -> Key
 def without_identical_rows(table: Keyed, settings: TableSettings, findings: Findings) -> Keyed:
     """Of rows with one time that are equal in every cell, the first stands.
 
-    Under a coarse clock, two true choices can give equal rows. So a row has to hold something
-    that chance would not repeat: its number, a second of the day, or a measure or an id.
+    Under a coarse clock, two true choices can give equal rows. So one of a student's repeats has
+    to hold what chance would not give twice: its number, a second of the day, a measure or an id.
     """
     sheet, roles = table.sheet, table.roles
     clocks = [roles[role] for role in ("order", "time", "day") if role in roles]
@@ -170,6 +170,8 @@ def without_identical_rows(table: Keyed, settings: TableSettings, findings: Find
         for index in columns:
             cells = as_text(sheet.column(index).cells.take(rows))
             again[rows] |= flags(pc.match_substring_regex(cells, pattern))
+    students = table.keys["student"].cat.codes.to_numpy()[rows]
+    again[rows] = np.isin(students, students[again[rows]])
     if not again.any():
         return table
     summary = f"{counted(int(again.sum()), 'row')} left out, the same as another in every cell."
