@@ -17,7 +17,8 @@ from halide_cli.settings import CONF_DIR, preset_names
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "configuration.md"
 MARK = "<!-- From here to the end, scripts/document_settings.py writes this page from conf/. -->\n"
-HEADER = "| key | default | meaning |\n|---|---|---|\n"
+HEADER = "| key and default | meaning |\n|---|---|\n"
+FEWEST_SHARING = 3  # for fewer keys, a pointer is longer than their meanings
 NOT_SETTINGS = ("defaults", "hydra", "source", "_target_")
 
 
@@ -86,22 +87,38 @@ def cell(text: str) -> str:
     return re.sub(r"`.*?`|[|*]", lambda m: m[0] if m[0][0] == "`" else f"\\{m[0]}", text)
 
 
-def table(file: File, prefix: str, heirs: list[File]) -> str:
-    """The keys that `file` introduces, with any other default that one of `heirs` gives them."""
-    rows = ""
+def table(file: File, prefix: str, heirs: list[File], told: dict[tuple[str, str], str]) -> str:
+    """The keys that `file` introduces, with any other default that one of `heirs` gives them.
+
+    Keys that mean what an earlier table has `told` share a row, which points there.
+    """
+    by_table: dict[str, dict[str, str]] = {title(file): {}}
     for name, key in file.keys.items():
         if not file.introduces(name) or (not key.meaning and (name == "name" or not key.default)):
             continue
-        if not key.default:
-            rows += f"| `{prefix}{name}.*` | | {cell(key.meaning)} |\n"
-            continue
-        others = "".join(
-            f"; `{heir.keys[name].default}` in `{heir.name}`"
+        setting = f"`{prefix}{name}={key.default}`" if key.default else f"`{prefix}{name}.*`"
+        others = [
+            f"`{heir.keys[name].default}` in `{heir.name}`"
             for heir in heirs
             if heir.keys.get(name, key).default != key.default
-        )
-        rows += f"| `{prefix}{name}` | `{key.default}`{others} | {cell(key.meaning)} |\n"
+        ]
+        first = told.setdefault((name.rpartition(".")[2], key.meaning), title(file))
+        by_table.setdefault(first, {})["; ".join([setting, *others])] = cell(key.meaning)
+    rows = ""
+    for first, meanings in by_table.items():
+        if first != title(file) and len(meanings) >= FEWEST_SHARING:
+            meanings = {", ".join(meanings): f"as under [{first}](#{anchor(first)})"}
+        rows += "".join(f"| {setting} | {meaning} |\n" for setting, meaning in meanings.items())
     return rows and f"\n{HEADER}{rows}"
+
+
+def title(file: File) -> str:
+    is_part = file.name.startswith("parts/")
+    return file.about.rstrip(".").partition(",")[0] if is_part else f"`{file.name}`"
+
+
+def anchor(heading: str) -> str:
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
 
 
 def group_section(group: str) -> str:
@@ -109,25 +126,25 @@ def group_section(group: str) -> str:
     presets = [read(CONF_DIR / group, name) for name in preset_names(group)]
     text = f"\n## Keys of `{group}`\n"
     if len(presets) == 1:
-        return f"{text}\n{cell(presets[0].about)}\n{table(presets[0], f'{group}.', [])}"
+        return f"{text}\n{cell(presets[0].about)}\n{table(presets[0], f'{group}.', [], {})}"
     text += f"\n| `{group}=` | what it is |\n|---|---|\n"
     text += "".join(f"| `{preset.name}` | {cell(preset.about)} |\n" for preset in presets)
     users: dict[File, list[File]] = {}
     for preset in presets:
         for file in (*preset.ancestors, preset):
             users.setdefault(file, []).append(preset)
+    told: dict[tuple[str, str], str] = {}
     for file, heirs in sorted(users.items(), key=lambda item: -len(item[1])):
         # A platform's preset renames most columns, which would bury the defaults.
-        if rows := table(file, f"{group}.", heirs if group == "method" else []):
-            title = f"`{file.name}`" if file in presets else file.about.rstrip(".")
-            names = ", ".join(f"`{heir.name}`" for heir in heirs)
-            text += f"\n### {title}\n" + (f"\nUsed by {names}.\n" if heirs != [file] else "") + rows
+        if rows := table(file, f"{group}.", heirs if group == "method" else [], told):
+            names = "all" if heirs == presets else ", ".join(f"`{heir.name}`" for heir in heirs)
+            text += f"\n### {title(file)}\n" + f"\nUsed by {names}.\n" * (heirs != [file]) + rows
     return text
 
 
 def page() -> str:
     by_hand = PAGE.read_text(encoding="utf-8").partition(MARK)[0]
-    root = "\n## Keys of a run\n" + table(read(CONF_DIR, "config"), "", [])
+    root = "\n## Keys of a run\n" + table(read(CONF_DIR, "config"), "", [], {})
     return by_hand + MARK + root + "".join(map(group_section, ("quality", "dataset", "method")))
 
 
