@@ -2,7 +2,7 @@
 
     python scripts/measure_values.py [CASE ...] [--logs N] [--first-seed N]
 
-Each case draws many logs from a tutor whose true gains are known. All cases take about 12
+Each case draws many logs from a tutor whose true gains are known. All cases take about 6
 minutes on one core. The sepsis cases need ../shared/data/icu-sepsis.
 """
 
@@ -19,21 +19,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from halide_cli.ingest.settings import table_settings
 from halide_cli.ingest.sources import load_dataset
 from halide_cli.settings import read_preset
 from halide_cli.simulation import outcomes
 from halide_cli.simulation.catalogue import fresh_cohort
 from halide_cli.value.assessment import ESTIMATORS, assess
+from halide_cli.value.experiment import Experiment
 from halide_cli.value.study import Study
-from halide_cli.value.valuation import study_of
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from scripts.simulators.course import Course  # noqa: E402
-from scripts.simulators.sequential import Sepsis, Workshop, fixed_policies  # noqa: E402
+from scripts.simulators.sequential import Drill, Sepsis, Workshop, fixed_policies  # noqa: E402
 
 SEPSIS = ROOT.parent / "shared" / "data" / "icu-sepsis" / "dynamics.npz"
+
+
+def study_of(config: dict[str, Any]) -> Study:
+    return Experiment.of(load_dataset(config, scored=False), table_settings(config)).study
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Packaged:
 
     def run(self, n: int, seed: int) -> Study:
         scale = n / sum(self._config()["sizes"].values())
-        return study_of(load_dataset(self._config(scale=scale, seed=seed)))[0]
+        return study_of(self._config(scale=scale, seed=seed))
 
     def gain(self, chances: np.ndarray) -> float:
         config = self._config()
@@ -64,7 +69,7 @@ class CourseFiles(Course):
     def run(self, n: int, seed: int) -> Study:
         with tempfile.TemporaryDirectory() as folder:
             config = read_preset("dataset", "table", self.write(Path(folder), n, seed))
-            return study_of(load_dataset(config))[0]
+            return study_of(config)
 
 
 @dataclass(frozen=True)
@@ -72,27 +77,23 @@ class Case:
     tutor: Callable[[], Any]
     students: int
     logs: int
-    logged: bool = True  # whether the estimators are given the chances
+    logged: bool = True  # whether the estimators are given the propensities
     compare: bool = False  # whether the other three estimators run too
 
 
 CASES = {
-    "planted": Case(partial(Packaged, "planted"), 600, 100, compare=True),
-    "planted-6000": Case(partial(Packaged, "planted"), 6000, 25),
+    "planted": Case(partial(Packaged, "planted"), 600, 200, compare=True),
+    "planted-6000": Case(partial(Packaged, "planted"), 6000, 10),
     "planted-idle": Case(partial(Packaged, "planted", {"effect": 0}), 600, 100),
     "planted-estimated": Case(partial(Packaged, "planted"), 600, 30, logged=False),
-    "simulated-random": Case(partial(Packaged, "simulated", {"explore": 1.0}), 600, 20),
-    "course": Case(CourseFiles, 600, 100),
-    "course-6000": Case(CourseFiles, 6000, 10),
-    "course-idle": Case(partial(CourseFiles, effect=0.0), 600, 30),
+    "course": Case(CourseFiles, 600, 50),
     "course-uneven": Case(partial(CourseFiles, lean=2.5, floor=0.03), 600, 30),
     "workshop": Case(Workshop, 600, 100, compare=True),
-    "workshop-6000": Case(Workshop, 6000, 25),
-    "workshop-idle": Case(partial(Workshop, effect=0.0), 600, 100),
-    "workshop-hidden": Case(partial(Workshop, effect=0.0, hidden=0.7), 2400, 10, logged=False),
-    "sepsis-expert": Case(partial(Sepsis, SEPSIS, 0.0), 2000, 10),
-    "sepsis-mixed": Case(partial(Sepsis, SEPSIS, 0.5), 2000, 10),
-    "sepsis-random": Case(partial(Sepsis, SEPSIS, 1.0), 2000, 10),
+    "workshop-6000": Case(Workshop, 6000, 15),
+    **{f"drill-{k}": Case(partial(Drill, k), 600, 100, compare=k < 8) for k in (2, 4, 8, 16)},
+    "sepsis-expert": Case(partial(Sepsis, SEPSIS, 0.0), 2000, 5),
+    "sepsis-mixed": Case(partial(Sepsis, SEPSIS, 0.5), 2000, 5),
+    "sepsis-random": Case(partial(Sepsis, SEPSIS, 1.0), 2000, 5),
 }
 
 
@@ -105,13 +106,15 @@ def measure(case: Case, seeds: range) -> pd.DataFrame:
     for seed in seeds:
         study = tutor.run(case.students, seed)
         if not case.logged:
-            study = replace(study, chances=np.full(study.n_rows, np.nan))
+            study = replace(study, propensities=np.full(study.n_rows, np.nan))
         for name, value in assess(
             study, fixed_policies(study), compare=case.compare
         ).policies.items():
             for estimator in ESTIMATORS if case.compare else ESTIMATORS[:1]:
                 row = {"seed": seed, "policy": name, "estimator": estimator, "truth": truth[name]}
-                if estimate := value.estimates.get(estimator):
+                if (estimate := value.estimates.get(estimator)) and not estimate.error:
+                    continue  # the policy is the logged behaviour
+                if estimate:
                     low, high = estimate.interval
                     row |= {
                         "error": estimate.gain - truth[name],

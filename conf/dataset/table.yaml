@@ -16,7 +16,9 @@ columns:
   day: null  # a date or a day number, to which `time` adds the time of day
   time: time  # a number or a date-time; without it, the order of the rows
   order: null  # a number that orders the decisions made at one time
-  propensity: null  # the chance with which the logged action was drawn; never a feature
+  propensity: propensity  # the chance with which the logged action was drawn; never a feature
+  excluded: excluded_actions  # the actions that could not be drawn: one, or a JSON list
+  cluster: null  # in either file: the class or school that was drawn, or whose members are alike
   quality: quality  # per student or per decision; used where there are no tests
   pretest: pretest  # the score before the course
   posttest: posttest  # the score after it
@@ -37,6 +39,8 @@ max_posttest: null  # full marks in the posttest, where they differ
 max_scores: []  # full marks in the semesters where they differ, as in ['S22:20']
 extra_credit: refuse  # a score above full marks: refuse, cap or keep
 graded: true  # false reads no grades, so all students are equal experts; auto: if there are any
+randomised: false  # true if the actions were drawn at random, with fixed chances that were not logged
+draw: decision  # what one draw holds for: a decision, or all rows of a student
 time_of: action  # what a row's time stamps: the action, so that it predicts nothing, or the offer
 ties: auto  # decisions at one time: auto shows none to another; file_order, if that is the true one
 
@@ -49,6 +53,7 @@ checks:  # your answers to halide's questions: ask, drop what was found, or keep
   outcomes: ask  # an outcome that settles the next action, or tracks the final grade
   times: ask  # times, or an order of semesters, that the rest of the log contradicts
   marks: ask  # scores that seem to be on another scale
+  zeros: ask  # a heap of final scores of 0, which halide value asks about; drop reads them as empty
 
 decimal: null  # point or comma, where a file leaves 1.234 or 1,234 open
 date_order: null  # dmy, mdy or ymd, where a file leaves 01/02/03 open

@@ -11,17 +11,17 @@ from halide_cli.errors import InputError
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="halide log",
-        description="Write the steps that `halide serve` has stored as a log, with the chance of "
+        description="Write the offers that `halide serve` has stored as a log, with the chance of "
         "each action, and beside it a YAML file for dataset=. The server may go on running.",
     )
     add = parser.add_argument
     add("store", metavar="STORE", type=path, help="the --store of `halide serve`")
     add("-o", "--output", metavar="FILE", type=path, required=True, help="the CSV file to write")
     add("--overwrite", action="store_true", help="replace an earlier log and its YAML file")
-    add(
-        "--offers",
-        action="store_true",
-        help="write the action that was drawn in place of the one taken, to value offering it",
+    rows = parser.add_mutually_exclusive_group().add_argument
+    rows("--offers", action="store_true", help="write each action as it was drawn (the default)")
+    rows(
+        "--taken", action="store_true", help="write what students did, to imitate them; no chances"
     )
     arguments = parser.parse_args()
     output = arguments.output
@@ -34,7 +34,7 @@ def main() -> None:
     from halide_cli.service.export import export_log
 
     written = export_log(
-        arguments.store, output, description, offers=arguments.offers, replace=arguments.overwrite
+        arguments.store, output, description, taken=arguments.taken, replace=arguments.overwrite
     )
     for finding in written.findings:
         print(f"{finding.level}: {finding.message}", file=sys.stderr)

@@ -30,11 +30,13 @@ def main() -> None:
 
     from halide_cli.ingest.prediction_input import open_choices
     from halide_cli.model.fitted import write_predictions
-    from halide_cli.service.export import description_of
+    from halide_cli.service.export import description_of, taken_column
 
     # A served log is not laid out as the export that the model was trained on.
     if not arguments.settings and (description := description_of(arguments.decisions)):
         arguments.settings = [f"dataset={description}"]
+        if taken := taken_column(description):  # the served model followed what students did
+            arguments.settings.append(f"dataset.columns.action={taken}")
         print(f"note: reading the log as {description} describes it.", file=sys.stderr)
     model, log = open_inputs(arguments)
     predictions = model.predict_log(log)

@@ -38,5 +38,4 @@ def main() -> None:
     print(f"Wrote {len(students):,} simulated students to {paths[1]}")
     settings = [shlex.quote(f"dataset.{path.stem}={path}") for path in paths]
     settings += ["dataset.time_of=offer"]
-    settings += ["dataset.columns.propensity=propensity"] * ("propensity" in decisions)
     print(f"Try: halide run dataset=table {' '.join(settings)}")

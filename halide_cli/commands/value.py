@@ -7,15 +7,16 @@ from halide_cli.commands.model_list import check_folder, load_models, models_par
 
 
 def main() -> None:
-    arguments = models_parser(
+    parser = models_parser(
         "value",
         "Estimate from a log how much students would learn under each model, under uniformly "
         "random actions, and under always one action.",
         "any saved models that were trained on other students, and the log: dataset=course.yaml, "
         "dataset.decisions=log.csv or dataset=planted",
-        "halide value my_model dataset.decisions=log.csv dataset.students=grades.csv "
-        "dataset.columns.propensity=propensity --output values",
-    ).parse_intermixed_args()
+        "halide value my_model dataset.decisions=log.csv dataset.students=grades.csv -o values",
+    )
+    parser.add_argument("--by", metavar="COLUMN", help="also give the gain of each group in it")
+    arguments = parser.parse_intermixed_args()
     names, settings = split_words(arguments.words)
     own_log = any(word.startswith("dataset.decisions=") for word in settings)
     config = dataset_node(settings, "table" if own_log else "simulated", arguments.config_dir)
@@ -25,15 +26,22 @@ def main() -> None:
 
     from halide_cli.commands.display import plain_console, print_warnings
     from halide_cli.commands.report import print_grid
+    from halide_cli.ingest.settings import table_settings
     from halide_cli.ingest.sources import load_dataset
     from halide_cli.report.value_page import ValuePage
+    from halide_cli.value.experiment import Experiment
     from halide_cli.value.models import model_policy, shareable_warnings
-    from halide_cli.value.valuation import chance_warnings, require_outcome, value_policies
+    from halide_cli.value.questions import design_warnings, require_answers, require_outcome
+    from halide_cli.value.subgroups import compare_groups, group_labels
+    from halide_cli.value.valuation import value_policies
 
     models = load_models(names, arguments)
     dataset = load_dataset(config, scored=False)
     require_outcome(dataset)
-    findings = [*dataset.findings, *shareable_warnings(chance_warnings(dataset.log))]
+    experiment = Experiment.of(dataset, table_settings(config))
+    labels = None if arguments.by is None else group_labels(experiment, arguments.by)
+    require_answers(experiment)
+    findings = [*dataset.findings, *shareable_warnings(design_warnings(experiment))]
     policies = {}
     for name, model in models.items():
         policies[name], of_model = model_policy(name, model, dataset)
@@ -41,14 +49,17 @@ def main() -> None:
     warnings = [finding.message for finding in findings if finding.level == "warning"]
     print_warnings(warnings, plain_console(stderr=True))
 
-    valuation = value_policies(dataset, policies, expected=config.get("actions") or ())
-    page = ValuePage(valuation, findings)
+    valuation = value_policies(experiment, policies, expected=config.get("actions") or ())
+    subgroups = None if labels is None else compare_groups(valuation, arguments.by, labels)
+    page = ValuePage(valuation, findings, subgroups)
     written = page.write(arguments.output)
     console, summary = plain_console(), page.summary()
-    console.print(page.lead)
-    caption = "Gain is over the log's mean. A verdict needs more than an interval that misses 0."
-    print_grid(replace(page.grid(), caption=caption), console)
     console.print(summary.text, style="bold")
     for item in summary.items:
         console.print(f"- {item}")
-    console.print(f"\nWrote {written}, with values.csv, differences.csv and estimators.csv")
+    console.print(f"\n{page.lead}")
+    caption = "Gain is over the log's mean. A verdict needs more than an interval that misses 0."
+    for grid in (replace(page.grid(), caption=caption), page.subgroups_grid(), page.flow_grid()):
+        if grid:
+            print_grid(grid, console)
+    console.print(f"\nWrote {written}, with {', '.join(page.files)}")

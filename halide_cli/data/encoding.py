@@ -59,7 +59,7 @@ class Encoder:
         empty = {name: int(pd.isna(column.array).sum()) for name, column in features.items()}
         features = features.drop(columns=[name for name in empty if empty[name] == log.n_rows])
         after = with_training_types(log.outcomes, log, ANSWERS)
-        people = pd.factorize(log.units)[0][log.owners]
+        people = pd.factorize(log.people)[0][log.owners]
         known = {n: widespread(features[n], people) for n in features.select_dtypes("category")}
         features = features.drop(columns=[name for name in known if not known[name]])
         categorical = [name for name in known if known[name]]

@@ -16,6 +16,10 @@ def fingerprint(dataset: Dataset) -> str:
         steps["propensity"] = log.propensities
     if log.tied is not None:
         steps["tied"] = log.tied
+    if log.groups is not None:
+        steps["cluster"] = log.groups[log.owners]
+    if log.excluded is not None:
+        steps["excluded"] = log.excluded
     digest = hashlib.sha256(json.dumps(dataset.semesters).encode())
     if log.mixed:  # unlike declared categories, the same cells may yet be read as numbers
         digest.update(json.dumps(sorted(log.mixed)).encode())

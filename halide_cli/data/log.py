@@ -29,7 +29,10 @@ def persons(ids: pd.Series) -> pd.Series:
 
 @dataclass(frozen=True, eq=False)
 class Log(Sequences):
-    """Decisions, sorted by semester, student and time. Every frame has a default index."""
+    """Decisions, sorted by semester, student and time. Every frame has a default index.
+
+    Its `groups` are the clusters' names, where dataset.columns.cluster gives them.
+    """
 
     keys: pd.DataFrame  # [trajectory] text columns `student` and `semester`
     times: Array  # [row] float64: the number given, seconds for date-times, or else the step
@@ -42,6 +45,7 @@ class Log(Sequences):
     rules: CellRules = field(default_factory=CellRules)  # by which its cells were read
     # Loose names of the columns that hold both words and numbers. Training rows settle their type.
     mixed: frozenset[str] = frozenset()
+    excluded: Array | None = None  # [row] as written: the actions that could not be drawn
 
     @property
     def gaps(self) -> Array:
@@ -61,7 +65,17 @@ class Log(Sequences):
 
     @cached_property
     def units(self) -> Array:
-        """The name of each trajectory's person, whom no split parts. [trajectory]"""
+        """What no split parts, by name: each trajectory's cluster, or else its person.
+
+        Someone who returns in another cluster stays with their first. [trajectory]
+        """
+        if self.groups is None:
+            return self.people
+        return pd.Series(self.groups).groupby(self.people).transform("first").to_numpy(object)
+
+    @cached_property
+    def people(self) -> Array:
+        """The name of each trajectory's person. [trajectory]"""
         return persons(self.keys["student"]).to_numpy(object)
 
     def select(self, chosen: Array) -> "Log":
@@ -87,6 +101,8 @@ class Log(Sequences):
             outcomes=self.outcomes.iloc[rows].reset_index(drop=True),
             quality=None if self.quality is None else self.quality[rows],
             propensities=None if self.propensities is None else self.propensities[rows],
+            excluded=None if self.excluded is None else self.excluded[rows],
+            groups=self.groups_among(chosen),
         )
 
 
@@ -112,6 +128,10 @@ class Dataset:
     findings: tuple[Finding, ...] = field(default=())
     groups: pd.DataFrame | None = None  # [trajectory] the grade sheet's columns, as text
     empty_features: tuple[str, ...] = ()  # columns that the log leaves out, as no row has a value
+    # [trajectory] as text, and only where it was read to be valued: the grades' other columns,
+    # and those of the log that are not used and have one value for each student.
+    labels: pd.DataFrame | None = None
+    unused: pd.DataFrame | None = None
 
     def select(self, chosen: Array) -> "Dataset":
         return self._with(self.log.select(chosen), chosen)
@@ -122,12 +142,18 @@ class Dataset:
 
     def _with(self, log: Log, chosen: Array) -> "Dataset":
         present = set(log.keys["semester"])
+
+        def of(frame: pd.DataFrame | None) -> pd.DataFrame | None:
+            return None if frame is None else frame.iloc[chosen].reset_index(drop=True)
+
         return Dataset(
             name=self.name,
             log=log,
             grades=self.grades.iloc[chosen].reset_index(drop=True),
             semesters=tuple(semester for semester in self.semesters if semester in present),
             simulated=self.simulated,
-            groups=None if self.groups is None else self.groups.iloc[chosen].reset_index(drop=True),
+            groups=of(self.groups),
+            labels=of(self.labels),
+            unused=of(self.unused),
             empty_features=self.empty_features,
         )

@@ -32,16 +32,21 @@ class Interval:
         return self.low > 0 or self.high < 0
 
 
-def draw_counts(n_students: int, n_resamples: int, seed: int, semester: str) -> Array:
+def draw_counts(
+    n_students: int, n_resamples: int, seed: int, semester: str, *, few: bool = False
+) -> Array:
     """How often each resample holds each student. [student, 1 + resample]
 
     Column 0 is the sample itself. The draws depend on nothing but the arguments, which pairs the
-    methods and keeps an interval the same whatever else is in the report.
+    methods and keeps an interval the same whatever else is in the report. With `few` units, such as
+    clusters, each resample draws one less, which makes its variance unbiased (Rao and Wu, 1988).
     """
     rng = np.random.default_rng([seed, zlib.crc32(semester.encode())])
     counts = np.ones((1 + n_resamples, n_students), dtype=np.uint8)
     for resample in counts[1:]:
-        resample[:] = np.bincount(rng.integers(n_students, size=n_students), minlength=n_students)
+        resample[:] = np.bincount(
+            rng.integers(n_students, size=n_students - few), minlength=n_students
+        )
     return counts.T
 
 

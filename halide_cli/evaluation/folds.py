@@ -45,10 +45,11 @@ def student_folds(n_folds: int) -> list[Fold]:
 
 
 def deal(log: Log, n_folds: int) -> pd.Series:
-    """The share of each trajectory. Each semester's people are spread evenly. [trajectory]"""
+    """The share of each trajectory. Each semester's units are spread evenly. [trajectory]"""
     if (count := len(set(log.units))) < n_folds:
+        unit = "student" if log.groups is None else "cluster"
         raise InputError(
-            f"n_folds={n_folds}: each fold needs a student to test, and the data has "
+            f"n_folds={n_folds}: each fold needs a {unit} to test, and the data has "
             f"{count}. Lower n_folds, to no less than 2."
         )
     parts = deal_by_name(log.units.tolist(), log.keys["semester"].tolist(), n_folds)

@@ -90,6 +90,9 @@ def run_fit(
     if not kept:
         save_model(model, model_path)
     predictions.insert(list(predictions.columns).index("action") + 1, "expert", experts)
+    if test.log.groups is not None:
+        after = list(predictions.columns).index("semester") + 1
+        predictions.insert(after, "cluster", test.log.groups[test.log.owners])
     if not recipe.settings.temporal:
         predictions.insert(list(predictions.columns).index("semester") + 1, "fold", fold.test)
     warnings = () if validates else _unseen(model, test.log, same_data)
@@ -98,7 +101,9 @@ def run_fit(
         from halide_cli.value.runs import value_fold
 
         with one_thread():
-            value = value_fold(fold.test, model, dataset, tested, recipe.dataset_config)
+            value = value_fold(
+                fold.test, model, dataset, tested, recipe.dataset_config, recipe.parts
+            )
     return FitResult(
         scores,
         None if validates else predictions,

@@ -177,11 +177,11 @@ def prepare(
         distinct.values(),
     )
     warnings = [warning for of_job in checks for of_fold in of_job for warning in of_fold]
-    for source in dict.fromkeys(sources.of(each) for each in recipes if each.settings.value):
-        from halide_cli.value.runs import require_outcome, run_warnings
+    valued = {sources.of(each): each.dataset_config for each in recipes if each.settings.value}
+    for source, config in valued.items():
+        from halide_cli.value.runs import check_design
 
-        require_outcome(source.dataset)
-        warnings += run_warnings(source.dataset)
+        warnings += check_design(source.dataset, config)
     return list(distinct.values()), list(dict.fromkeys(warnings))
 
 

@@ -38,7 +38,7 @@ def write_tables(
         from halide_cli.value.runs import write_run_values
 
         with one_thread():
-            write_run_values(folder, dataset, values, job.record.method)
+            write_run_values(folder, dataset, job.recipe.dataset_config, values, job.record.method)
 
 
 def _score_table(

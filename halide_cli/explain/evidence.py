@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from halide_cli.data.log import SMALLEST_GROUP, Log, persons
+from halide_cli.data.log import SMALLEST_GROUP, Log
 from halide_cli.errors import InputError
 from halide_cli.model.aggregates import strategy_posterior
 from halide_cli.model.fitted import Model
@@ -61,7 +61,7 @@ def gather(
         chosen = sample_students(log, MOST_ROWS, rng)
         log = log.select(chosen)
         grades = None if grades is None else grades.iloc[chosen]
-    trajectories = replace(model.encode(log), groups=pd.factorize(persons(log.keys["student"]))[0])
+    trajectories = replace(model.encode(log), groups=pd.factorize(log.people)[0])
     if (trajectories.actions == UNKNOWN_ACTION).all():
         raise InputError(
             f"The log has none of the model's actions ({', '.join(model.encoder.actions)}), so "

@@ -18,6 +18,7 @@ from halide_cli.ingest.reshaping.keyed import Keyed
 from halide_cli.ingest.reshaping.pipeline import open_decisions, open_students
 from halide_cli.ingest.settings import TableSettings
 from halide_cli.ingest.tables.building import build_log
+from halide_cli.ingest.tables.clusters import read_clusters, student_columns
 from halide_cli.ingest.tables.cohorts import group_columns, with_semesters
 from halide_cli.ingest.tables.decisions import Decisions, calendar_of, find_outcomes, read_decisions
 from halide_cli.ingest.tables.grades import (
@@ -57,7 +58,7 @@ def assemble(
                 students = None  # one table, given twice
     with findings.gathering():
         if table is not None:
-            table = with_semesters(table, students, settings, findings)
+            table = with_semesters(table, students, settings, findings, everyone=not scored)
             decisions = read_decisions(table, settings, findings, pending=False)
     if settings.graded == "auto":
         graded = grade_source is not None or bool(table and table.roles.keys() & set(GRADES))
@@ -73,7 +74,7 @@ def assemble(
 
     if grades and not findings.errors:  # a refused score is no reason to call a student ungraded
         with findings.gathering():
-            decisions = _graded_only(decisions, students, grades, findings)
+            decisions = _graded_only(decisions, students, grades, findings, keep_leavers=not scored)
     semesters = tuple(decisions.table.keys["semester"].unique())
     with findings.gathering():
         decisions, semesters = _in_semesters(decisions, settings, findings, needs_order)
@@ -99,6 +100,8 @@ def assemble(
             f"{table.column('action').place}: every action is {quoted(log.actions[0])}, so there "
             "is no choice to learn. Check dataset.columns.action."
         )
+    with findings.gathering():
+        log = replace(log, groups=read_clusters(table, students, log, settings, findings))
     if findings.errors:
         raise findings.refusal()
 
@@ -106,6 +109,13 @@ def assemble(
     groups = None if students is None else _groups(students, log.keys, settings)
     simulated = settings.source in SIMULATED
     dataset = Dataset(name, log, final, semesters, simulated, (), groups, tuple(empty))
+    if not scored:
+        used = {*log.features, *log.outcomes}
+        others = (index for index, name in enumerate(sheet.header) if name not in used)
+        dataset = replace(dataset, unused=student_columns(table, others, log.keys))
+        if students is not None:
+            labels = student_columns(students, range(len(students.sheet.header)), log.keys)
+            dataset = replace(dataset, labels=labels)
     if settings.source == "table":  # what halide builds itself needs no audit
         dataset = Audit(dataset, rows, decisions, settings, findings, scored).run()
     _describe(dataset, sheet.name, findings)
@@ -140,8 +150,14 @@ def _groups(students: Keyed, keys: pd.DataFrame, settings: TableSettings) -> pd.
 
 
 def _graded_only(
-    decisions: Decisions, students: Keyed | None, grades: dict[str, GradeColumn], findings: Findings
+    decisions: Decisions,
+    students: Keyed | None,
+    grades: dict[str, GradeColumn],
+    findings: Findings,
+    *,
+    keep_leavers: bool,
 ) -> Decisions:
+    """With `keep_leavers`, only a semester in which nobody has a grade is left out."""
     table = decisions.table
     keys = table.keys.drop_duplicates().astype("str").reset_index(drop=True)
     scores = align(grades, keys).drop(columns="expert", errors="ignore")
@@ -156,6 +172,9 @@ def _graded_only(
             f"{source}: no student of {table.sheet.name} has grades here ({lacking}). Both files "
             f"must write ids and semesters alike; the log has {name_students(keys)}."
         )
+    lost = sorted(set(keys["semester"]) - set(keys["semester"][~ungraded]))
+    if keep_leavers and not (ungraded := keys["semester"].isin(lost).to_numpy()).any():
+        return decisions
     left_out = ungraded[locate(table, keys)]
     who = f"{counted(int(ungraded.sum()), 'student')} with no {lacking}"
     effect = f"so {counted(int(left_out.sum()), 'row')} left out"
@@ -165,7 +184,7 @@ def _graded_only(
         int(left_out.sum()),
         f"{who}, {effect}.",
     )
-    if lost := sorted(set(keys["semester"]) - set(keys["semester"][~ungraded])):
+    if lost:
         summary = f"Nobody has grades in {listing(lost)}, so it is in no fold."
         findings.warn(f"{source}: n{summary[1:]}", summary=summary)
     return decisions.keep(~left_out)

@@ -13,7 +13,7 @@ from halide_cli.data.findings import Findings
 from halide_cli.data.log import NO_ACTION, Finding, Log
 from halide_cli.dotted import leaves
 from halide_cli.errors import InputError
-from halide_cli.ingest.cells.columns import find_all
+from halide_cli.ingest.cells.columns import DRAW_ROLES, find_all
 from halide_cli.ingest.cells.labels import read_labels
 from halide_cli.ingest.cells.numbers import NumberReader
 from halide_cli.ingest.formats.opening import Source
@@ -144,7 +144,7 @@ def _config(model: Model, overrides: Mapping[str, Any] | None) -> dict[str, Any]
     config, given = copy.deepcopy(model.reading), dict(overrides or {})
     # These replace the model's whole, and the user's names in them may have dots.
     config |= {key: given.pop(key) for key in ("actions", "keep") if key in given}
-    for dotted, value in [*leaves(given), ("columns.propensity", None)]:
+    for dotted, value in [*leaves(given), *((f"columns.{role}", None) for role in DRAW_ROLES)]:
         *parents, key = dotted.split(".")
         node = config
         for parent in parents:

@@ -82,6 +82,8 @@ class ColumnNames(Settings):
     time: Names | None
     order: Names | None
     propensity: Names | None
+    excluded: Names | None
+    cluster: Names | None
     quality: Names | None
     pretest: Names | None
     posttest: Names | None
@@ -115,6 +117,7 @@ class Checks(Settings):
     outcomes: Answer
     times: Literal["ask", "keep"]
     marks: Literal["ask", "keep"]
+    zeros: Answer
 
 
 @dataclass(frozen=True)
@@ -138,6 +141,8 @@ class TableSettings(Settings):
     max_scores: Annotated[Names, AfterValidator(_marks_by_semester)]
     extra_credit: Literal["refuse", "cap", "keep"]
     graded: bool | Literal["auto"]
+    randomised: bool
+    draw: Literal["decision", "student"]
     time_of: TimeOf
     ties: Literal["auto", "shuffle", "file_order"]  # shuffle is auto
     checks: Checks

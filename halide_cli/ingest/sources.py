@@ -32,9 +32,10 @@ def load_dataset(
     """Read and check the data set of a resolved `dataset` node. One error lists every problem.
 
     `scored` is whether its actions will be predicted, and not only its learning gain estimated.
+    Otherwise the students who have no grade are kept, since they were drawn too.
     """
     if config.get("source", "table") != "table":
-        return dataset_from_frames(*_built_in(config))
+        return dataset_from_frames(*_built_in(config), scored=scored)
     settings = table_settings(config)
     if not settings.decisions:
         raise InputError(
@@ -57,12 +58,16 @@ def load_dataset(
 
 
 def dataset_from_frames(
-    decisions: pd.DataFrame, students: pd.DataFrame | None, config: Mapping[str, Any]
+    decisions: pd.DataFrame,
+    students: pd.DataFrame | None,
+    config: Mapping[str, Any],
+    *,
+    scored: bool = True,
 ) -> Dataset:
     """As `load_dataset`, for tables that are already in memory."""
     settings = table_settings(config)
     with enough_memory():
-        return assemble(decisions, students, settings, settings.name or "table")
+        return assemble(decisions, students, settings, settings.name or "table", scored=scored)
 
 
 def grade_columns(config: Mapping[str, Any], path: Path | None = None) -> pd.DataFrame:

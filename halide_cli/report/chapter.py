@@ -153,7 +153,8 @@ def _intervals(analysis: Analysis, bundle: Bundle) -> Iterator[Block]:
     sizes = listed(f"{size:,} in {semester}" for semester, size in resampled.sizes.items())
     yield Text(
         f"The {words.STUDENT_NAMES[settings.students]} ({sizes}) are drawn {settings.resamples:,} "
-        "times with replacement, within each fold and alike for every row. An interval shows "
+        "times with replacement, within each fold and alike for every row, and by whole clusters "
+        "where the data set names them. An interval shows "
         "what other students might change. It does not cover other semesters or other seeds, and "
         "is not corrected for the number of comparisons."
     )

@@ -182,11 +182,12 @@ def bootstrap_subsets(
 
     with threadpool_limits(1), ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS)) as pool:
         values = dict(zip(seeds, pool.map(resample, seeds), strict=True))
+    ids = template.decisions["student"]
     return {
         key: Bootstrap(
             settings,
             tuple(metrics),
-            {fold: len(counts) for fold, (_, _, counts) in folds.items()},
+            {fold: ids.iloc[chosen].nunique() for fold, (chosen, _, _) in folds.items()},
             {runs: of_runs[key] for runs, of_runs in values.items()},
         )
         for key, folds in draws.items()
@@ -196,9 +197,12 @@ def bootstrap_subsets(
 def _draws(
     template: Predictions, mask: Array, folds: Sequence[str], settings: ReportSettings
 ) -> Iterator[tuple[str, tuple[Array, Array, Array]]]:
-    """For each fold: its decisions, their students, and the counts [student, 1 + resample]."""
+    """For each fold: its decisions, their students or clusters, and counts [unit, 1 + resample]."""
     for fold in folds:
         if len(chosen := np.flatnonzero(mask & template.in_fold(fold))):
-            students, ids = pd.factorize(template.decisions["student"].iloc[chosen], sort=True)
-            counts = draw_counts(len(ids), settings.resamples, settings.seed, fold)
+            rows = template.decisions.iloc[chosen]
+            # A lone cluster shows nothing of how clusters differ.
+            by_cluster = "cluster" in rows and rows["cluster"].nunique() > 1
+            students, ids = pd.factorize(rows["cluster" if by_cluster else "student"], sort=True)
+            counts = draw_counts(len(ids), settings.resamples, settings.seed, fold, few=by_cluster)
             yield fold, (chosen, students, counts)

@@ -19,7 +19,7 @@ _MOST_BYTES = 500_000_000  # of probabilities that are kept for their next use
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    decisions: pd.DataFrame  # [row] student, semester, action, expert and fold
+    decisions: pd.DataFrame  # [row] student, semester, action, expert, fold and any cluster
     actions: Array  # [row] columns of `probabilities`
     probabilities: Array  # [row, action]
     names: tuple[str, ...]  # of the actions
@@ -46,6 +46,8 @@ def read_predictions(run: Run) -> Predictions:
     columns = [name for name in frame if name.startswith("p_")]
     names = tuple(name.removeprefix("p_") for name in columns)
     decisions = frame[[*_TEXT, "expert"]].assign(fold=frame.get("fold", frame["semester"]))
+    if "cluster" in frame:
+        decisions["cluster"] = frame["cluster"].astype("str")
     actions = pd.Index(names).get_indexer(frame["action"])
     try:
         probabilities = frame[columns].to_numpy(dtype=float)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from halide_cli.data.findings import listing
@@ -19,13 +20,16 @@ from halide_cli.report.value_parts import (
     digits_for,
     gains_figure,
     interval,
-    shown_gains,
     signed,
     values_grid,
 )
+from halide_cli.report.value_summary import summary
 from halide_cli.spreadsheet import csv_text
 from halide_cli.value import tables
 from halide_cli.value.assessment import ESTIMATORS
+from halide_cli.value.attrition import flow_table
+from halide_cli.value.experiment import Experiment
+from halide_cli.value.subgroups import Subgroups
 from halide_cli.value.valuation import Valuation
 
 MOST_PAIRS = 15  # on the page; the file has them all
@@ -33,13 +37,18 @@ MOST_PAIRS = 15  # on the page; the file has them all
 _ESTIMATOR_NAMES = ("Nested mean model", "Doubly robust", "Fitted Q", "Importance sampling")
 _LIMITS = (
     "The gains hold for students and material like those of this log, and for this outcome.",
-    "Students who have no outcome are left out. If an action makes students leave, that is unseen.",
-    "Every feature must be known before its row's action. One that records what came of the "
-    "action hides the action's effect.",
+    "The design was tested against the log, but a small fault can pass, and so can a class or a "
+    "school that no column shows.",
     "Over several steps, few students follow a policy all the way. Each single decision's effect "
     "is measured, and a model says how they add up; the intervals allow for its error, but cannot "
     "foresee what a long run of one action would do if the log has none.",
 )
+_BASES = {
+    "logged": "were logged",
+    "randomised": "were fixed, and are taken from their shares",
+    "estimated": "were not logged, so they are estimated",
+    "partly estimated": "were logged in part",
+}
 
 
 def write_page(folder: Path, command: str, bundle: Bundle, texts: Mapping[str, str]) -> Path:
@@ -53,105 +62,129 @@ def write_page(folder: Path, command: str, bundle: Bundle, texts: Mapping[str, s
 class ValuePage:
     valuation: Valuation
     findings: Sequence[Finding] = ()
+    subgroups: Subgroups | None = None
 
     @cached_property
     def values(self) -> pd.DataFrame:
-        return tables.values_table(self.valuation.assessment)
+        return tables.values_table(self.valuation.assessment, self._experiment.basis)
 
     @cached_property
     def differences(self) -> pd.DataFrame:
         return tables.differences_table(self.valuation.assessment)
 
     @cached_property
+    def files(self) -> dict[str, pd.DataFrame]:
+        files = {
+            tables.VALUES_FILE: self.values,
+            tables.DIFFERENCES_FILE: self.differences,
+            tables.ESTIMATORS_FILE: tables.estimators_table(self.valuation.assessment),
+            tables.FLOW_FILE: flow_table(self._experiment.study, self._experiment.actions),
+        }
+        if self.subgroups:
+            basis = self._experiment.basis
+            files[tables.SUBGROUPS_FILE] = tables.subgroups_table(self.subgroups, basis)
+            files[tables.SUBGROUP_TESTS_FILE] = self.subgroups.tests
+        return files
+
+    @cached_property
     def digits(self) -> int:
-        return digits_for(self.valuation.assessment.study.outcomes.std())
+        return digits_for(self._spread)
 
     def write(self, folder: Path) -> Path:
         bundle = Bundle()
         blocks = list(self._blocks(bundle))
-        title = f"Learning gain in {self.valuation.dataset}"
+        title = f"Learning gain in {self._experiment.dataset.name}"
         where = "see what halide value and halide check print"
         opening = [self.summary(), *findings_text(self.findings, where)]
         chapter = Chapter(title, self.lead, self._simulated, blocks, opening)
-        texts = {
-            PAGE: page([], [chapter]),
-            tables.ESTIMATORS_FILE: csv_text(tables.estimators_table(self.valuation.assessment)),
-            tables.DIFFERENCES_FILE: csv_text(self.differences),
-            tables.VALUES_FILE: csv_text(self.values),
-        }
-        return write_page(folder, "value", bundle, texts)
+        texts = {name: csv_text(table) for name, table in self.files.items()}
+        return write_page(folder, "value", bundle, {PAGE: page([], [chapter]), **texts})
 
     @property
     def lead(self) -> str:
-        study, share = self.valuation.assessment.study, self.valuation.assessment.estimated_share
-        chances = {0.0: "were logged", 1.0: "were not logged, so they are estimated"}.get(
-            share, f"were logged in part, and {share:.1%} of them are estimated"
-        )
+        experiment, study = self._experiment, self._experiment.study
         students = counted(study.n_students, "simulated student" if self._simulated else "student")
+        if experiment.dataset.log.groups is not None:
+            students += f" in {counted(study.n_clusters, 'cluster')}"
+        made = f"made {counted(study.n_rows, 'decision')}"
+        if experiment.settings.draw == "student":
+            made = "had one draw each"
         return (
-            f"{students} made {counted(study.n_rows, 'decision')}. Their mean "
-            f"{self.valuation.unit} was {study.outcomes.mean():.{self.digits}f}, with a standard "
-            f"deviation of {study.outcomes.std():.{self.digits}f}. The actions' chances {chances}."
+            f"{students} {made}. Their mean {self.valuation.unit} was "
+            f"{self.valuation.assessment.mean:.{self.digits}f}, with a standard deviation of "
+            f"{self._spread:.{self.digits}f}. The actions' chances {_BASES[experiment.basis]}."
         )
 
     def summary(self) -> Text:
-        """What the log supports, and then what it leaves open."""
-        values = self.values
-        found = shown_gains(values)
-        ranked = self.differences[self.differences["verdict"] == "better"]
-        if found:
-            opening = found
-        elif len(ranked):
-            opening = "No policy is shown to differ from the logged behaviour."
-        else:
-            opening = "This log cannot rank the policies, nor tell any from the logged behaviour."
-        items = []
-        if len(self.differences):
-            pair = (ranked if len(ranked) else self.differences).nlargest(1, "difference").iloc[0]
-            items.append(
-                f"The widest {'clear ' * bool(len(ranked))}difference is {pair['policy']} less "
-                f"{pair['other']}: {signed(pair['difference'], self.digits)} "
-                f"({interval(pair['low'], pair['high'], self.digits)})."
-            )
-        unchecked = self._estimated and self.valuation.assessment.benchmark is None
-        if unchecked and values["gain"].notna().any():
-            items.append("With estimated chances, a verdict needs features to check them against.")
-        elif self._estimated and values["gain"].notna().any():
-            survived = "The verdicts survive" if found else "No gain is shown to survive"
-            items.append(f"{survived} a hidden cause as strong as the strongest features.")
-        for reason, names in values[values["reason"] != ""].groupby("reason")["policy"]:
-            items.append(f"No estimate for {listing(names)}: {reason}.")
-        if (needed := values.dropna(subset="students_needed")).size:
-            promising = needed.sort_values(
-                ["gain", "students_needed"], ascending=[False, True]
-            ).iloc[0]
-            items.append(
-                f"About {promising['students_needed']:,} students with random actions would "
-                f"settle whether {promising['policy']} changes {self.valuation.unit} by "
-                f"{promising['gain_sought']:.{self.digits}f}."
-            )
-        return Text(opening, "verdict", items)
+        return summary(self.valuation, self.values, self.differences, self.subgroups, self.digits)
 
     def grid(self) -> Grid:
         caption = (
             f"Value: the mean {self.valuation.unit} if all students followed the policy. Gain: "
             "that less the log's mean. Each interval stands alone, but the verdicts allow for the "
-            f"number of policies{' and for a hidden cause' * self._estimated}, so an interval can "
-            "miss 0 without one. Effective students: how many, all following the policy, would "
-            "give as exact an estimate. The policy uniform draws evenly from the log's actions."
+            "number of policies, so an interval can miss 0 without one. Effective students: how "
+            "many, all following the policy, would give as exact an estimate. The policy uniform "
+            "draws evenly from the log's actions."
         )
         return replace(values_grid(self.values, caption, self.digits), files=[tables.VALUES_FILE])
 
+    def flow_grid(self) -> Grid | None:
+        """None where nobody left."""
+        flow = self.files[tables.FLOW_FILE]
+        if not flow["left"].any():
+            return None
+        several = flow["decision"].nunique() > 1
+        groups = [
+            [
+                [
+                    Cell(f"{row['action']}, {moment}" if several else row["action"]),
+                    *(Cell(f"{row[count]:,}") for count in ("drawn", "graded", "left")),
+                    Cell(f"{row['left'] / row['drawn']:.1%}" if row["drawn"] else GAP),
+                ]
+                for row in part.to_dict("records")
+            ]
+            for moment, part in flow.groupby("decision")
+        ]
+        caption = f"Students from drawn to graded, by their {'first and last ' * several}action."
+        header = ["Action", "Drawn", "Graded", "Left", "Share who left"]
+        return Grid(caption, header, groups, files=[tables.FLOW_FILE])
+
+    def subgroups_grid(self) -> Grid | None:
+        if not self.subgroups:
+            return None
+        table = self.files[tables.SUBGROUPS_FILE]
+        groups = [
+            [
+                [Cell(row[0].text if place == 0 else ""), Cell(group), *row[1:]]
+                for place, (group, row) in enumerate(
+                    zip(part["group"], grid.groups[0], strict=True)
+                )
+            ]
+            for _, part in table.groupby("policy", sort=False)
+            if (grid := values_grid(part, "", self.digits))
+        ]
+        caption = (
+            "Each group's gain over its own logged behaviour. The verdicts allow for all groups "
+            "and policies. A verdict in only one group does not show that the groups differ."
+        )
+        header = ["Policy", self.subgroups.column, *grid.header[1:]]
+        files = [tables.SUBGROUPS_FILE, tables.SUBGROUP_TESTS_FILE]
+        return Grid(caption, header, groups, n_text=3, files=files)
+
+    @property
+    def _experiment(self) -> Experiment:
+        return self.valuation.experiment
+
     @property
     def _simulated(self) -> bool:
-        return self.valuation.simulated
+        return self._experiment.dataset.simulated
 
     @property
-    def _estimated(self) -> bool:
-        return self.valuation.assessment.estimated_share > 0
+    def _spread(self) -> float:
+        return float(np.nanstd(self._experiment.study.outcomes))
 
     def _blocks(self, bundle: Bundle) -> Iterator[Block]:
-        yield Heading("Gains")
+        yield Heading("Associations" if self._experiment.observational else "Gains")
         valued = self.values["gain"].notna().any()
         if valued:
             figure = gains_figure(self.values, self.valuation.unit, simulated=self._simulated)
@@ -159,16 +192,18 @@ class ValuePage:
         yield self.grid()
         if len(self.differences):
             yield from (Heading("Differences"), self._pairs())
-        if valued:
-            yield from (Heading("Hidden causes"), *self._hidden_causes())
+        if valued and (by_group := self.subgroups_grid()):
+            yield from (Heading("Whom it helps"), by_group)
+        if flow := self.flow_grid():
+            yield from (Heading("Students who left"), flow, *self._bounds())
+        if valued and self._experiment.observational:
+            yield from (Heading("Hidden causes"), *self._confounding())
         if self.values["students_needed"].notna().any():
             yield from (Heading("What would settle it"), *self._plans())
         yield from (Heading("Limits"), Text("What these estimates cannot show:", items=_LIMITS))
         if valued:
             yield Aside("All four estimators", [self._estimators()])
-        yield Links(
-            "Tables:", [tables.VALUES_FILE, tables.DIFFERENCES_FILE, tables.ESTIMATORS_FILE]
-        )
+        yield Links("Tables:", list(self.files))
 
     def _pairs(self) -> Grid:
         shown = self.differences.nlargest(MOST_PAIRS, "difference")
@@ -188,29 +223,43 @@ class ValuePage:
         header = ["Policy", "Against", "Verdict", "Difference", "95% interval"]
         return Grid(caption, header, [rows], n_text=3, files=[tables.DIFFERENCES_FILE])
 
-    def _hidden_causes(self) -> Iterator[Block]:
-        if not self._estimated:
-            yield Text(
-                "The chances were logged. If the actions were really drawn with them, no hidden "
-                "cause, however strong, can erase a gain."
-            )
+    def _bounds(self) -> Iterator[Block]:
+        bounded = self.values.dropna(subset="lower_bound")
+        if not self.valuation.assessment.bounded or bounded.empty:
             return
+        rows = [
+            [
+                Cell(row["policy"]),
+                Cell(signed(row["gain"], self.digits)),
+                Cell(interval(row["lower_bound"], row["upper_bound"], self.digits)),
+            ]
+            for row in bounded.to_dict("records")
+        ]
+        caption = (
+            "One side keeps students whom the other loses, and they may be its best or its worst. "
+            "Between those cases lies the gain of the students who would stay under both (Lee's "
+            "bounds). The 95% intervals reach out from these bounds."
+        )
+        yield Grid(caption, ["Policy", "Weighted gain", "Bounds"], [rows])
+
+    def _confounding(self) -> Iterator[Block]:
         yield Text(
-            "Where students or teachers choose, something that the log lacks, such as motivation, "
+            "Where students or teachers choose, a hidden cause (a confounder) such as motivation "
             "can drive both the choices and the outcome. More students do not cure that, and the "
             "intervals do not include it. A cause's strength is the share that it explains of "
             "both, beyond the features."
         )
         if strongest := self.valuation.assessment.benchmark:
-            yield Text(
-                f"Beyond the other features, {strongest.for_choices!r} explains "
-                f"{strongest.choice_share:.1%} of the choices, and {strongest.for_outcome!r} "
-                f"{strongest.outcome_share:.1%} of the outcome. A cause that did both would have "
-                f"a strength of {strongest.strength:.1%}. A verdict needs a gain that stays clear "
-                "of 0 even then."
+            choices, outcome = (
+                listing(map(repr, names), most=3)
+                for names in (strongest.for_choices, strongest.for_outcome)
             )
-        else:
-            yield Text("The log has no feature to compare such a cause with, so no verdict holds.")
+            yield Text(
+                f"For comparison, {strongest.choice_share:.1%} of the choices is explained by "
+                f"{choices}, and {strongest.outcome_share:.1%} of the outcome by {outcome}, beyond "
+                "the other features. A hidden cause that did as much could have a strength of "
+                f"{strongest.strength:.1%}. Nothing in the log rules out a stronger one."
+            )
         rows = [
             [
                 Cell(row["policy"]),
@@ -224,23 +273,35 @@ class ValuePage:
 
     def _plans(self) -> Iterator[Block]:
         yield Text(
-            "Let the tutor draw every action at random, with equal chances, and log them. "
-            "The command halide serve does both, with --explore 1."
+            "Two arms: toss a coin for each student, or each cluster, between the policy and what "
+            "was done in this log, and keep to it throughout. Random actions: draw every action "
+            "with equal chances, as halide serve --explore 1 does. Log the draws and their chances."
         )
+        clustered = self.values["clusters_needed"].notna().any()
         rows = [
             [
                 Cell(row["policy"]),
+                Cell(row["design_needed"]),
                 Cell(f"{row['gain_sought']:.{self.digits}f}"),
                 Cell(f"{row['students_needed']:,}"),
+                *([Cell(f"{row['clusters_needed']:,}")] if clustered else []),
             ]
             for row in self.values.dropna(subset="students_needed").to_dict("records")
         ]
         caption = (
-            "About how many such students would give a verdict 8 times in 10. The gain sought is "
-            "the estimated one, or a tenth of a standard deviation if that is more. Half the gain "
-            "needs four times the students, and an unclear estimate often overstates it."
+            "The cheaper design, and about how many students in all would give a verdict 8 times "
+            "in 10. The gain sought is the estimated one, or a tenth of a standard deviation if "
+            "that is more. Half the gain needs four times the students, and an unclear estimate "
+            "often overstates it."
         )
-        yield Grid(caption, ["Policy", "Gain sought", "Randomised students"], [rows])
+        header = [
+            "Policy",
+            "Design",
+            "Gain sought",
+            "Students",
+            *(["Clusters"] if clustered else []),
+        ]
+        yield Grid(caption, header, [rows], n_text=2)
 
     def _estimators(self) -> Grid:
         rows = []
@@ -248,7 +309,7 @@ class ValuePage:
             cells = {
                 estimator: Cell(
                     signed(estimate.gain, self.digits),
-                    spread=f"{estimate.interval[1] - estimate.gain:,.{self.digits}f}",
+                    spread=f"{np.ptp(estimate.interval) / 2:,.{self.digits}f}",
                 )
                 for estimator, estimate in value.estimates.items()
             }
@@ -256,8 +317,8 @@ class ValuePage:
                 rows.append([Cell(name), *(cells.get(each, Cell(GAP)) for each in ESTIMATORS)])
         caption = (
             "Each estimator's gain and half its interval. The first is the headline. The doubly "
-            "robust one and importance sampling need students who followed the policy all the "
-            "way, and fitted Q trusts the features to hold all that matters. Where that fails, "
-            "their intervals are too narrow."
+            "robust one and importance sampling are withheld unless enough students followed the "
+            "policy all the way. Fitted Q trusts the features to hold all that matters, and its "
+            "interval is too narrow where they do not."
         )
         return Grid(caption, ["Policy", *_ESTIMATOR_NAMES], [rows], files=[tables.ESTIMATORS_FILE])

@@ -43,7 +43,7 @@ def values_grid(values: pd.DataFrame, caption: str, digits: int = 3) -> Grid:
             Cell(signed(row["gain"], digits)),
             Cell(interval(row["low"], row["high"], digits)),
             *(Cell(signed(row["true_gain"], digits)) for _ in truth),
-            Cell(f"{row['effective_students']:,.0f}"),
+            Cell(f"{row['effective_students']:,.0f}" if row["effective_students"] else GAP),
         ]
         for row in values.to_dict("records")
     ]

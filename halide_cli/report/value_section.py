@@ -10,10 +10,12 @@ from halide_cli.evaluation.record import damaged
 from halide_cli.pages.bundle import Bundle
 from halide_cli.pages.document import Block, Heading, Text
 from halide_cli.pages.grid import Grid
+from halide_cli.pages.text import listed
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row
 from halide_cli.report.runs import Run, read_results_file
 from halide_cli.report.value_parts import digits_for, gains_figure, shown_gains, values_grid
+from halide_cli.report.value_summary import ASSOCIATION
 from halide_cli.stats.intervals import critical_t, p_value
 from halide_cli.value.runs import POOLED, TRUTH
 from halide_cli.value.tables import VALUES_FILE
@@ -38,18 +40,11 @@ def value_section(comparison: Comparison, bundle: Bundle, folder: str) -> Iterat
     values["verdict"] = verdicts(list(values["gain"]), list(values["p_value"]))
     yield Heading("Learning gain")
     yield _summary(values)
-    if (values["chances"] != "logged").any():
-        yield Text(
-            "The actions' chances were estimated, not logged. A cause of the choices that the log "
-            "does not hold would make every estimate wrong, so a verdict needs a gain that "
-            "survives one as strong as the strongest features.",
-            "warning",
-        )
     if values["gain"].notna().any() or TRUTH[0] in values:
         figure = gains_figure(values, values["unit"][0], simulated=comparison.dataset.simulated)
         picture = bundle.add_sketch(f"{folder}values", figure, "Each policy's learning gain")
         yield picture
-    frame = values.drop(columns="spread").assign(dataset=comparison.title)
+    frame = values.drop(columns=["spread", "bounded"]).assign(dataset=comparison.title)
     yield bundle.add_table("values", run_grid(values), frame)
 
 
@@ -70,6 +65,8 @@ def read_values(path: Path, semester: str = POOLED) -> pd.DataFrame:
     table = table[table["semester"] == semester].reset_index(drop=True)
     if table.empty or not all(map(pd.api.types.is_numeric_dtype, table[_MEANS].dtypes)):
         raise damaged(path, f"it has no numbers for {semester}")
+    if "value_low" not in table:  # an earlier release tested associations too
+        table["p_value"] = table["p_value"].where(table["chances"] == "logged")
     return table
 
 
@@ -89,6 +86,10 @@ def _over_seeds(runs: Sequence[Run], semester: str) -> pd.DataFrame:
     seeds = [read_values(_path(run), semester) for run in runs]
     numbers = [name for name in (*_MEANS, *TRUTH) if name in seeds[0]]
     table = seeds[0][["policy", *numbers, "chances", "unit"]].copy()
+    table["reason"] = seeds[0]["reason"].astype("str").fillna("")
+    table["bounded"] = np.any(
+        [seed.filter(["lower_bound"]).notna().any(axis=1) for seed in seeds], axis=0
+    )
     table[numbers] = np.mean([seed[numbers].to_numpy(float) for seed in seeds], axis=0)
     return table.assign(p_value=np.max([seed["p_value"] for seed in seeds], axis=0))
 
@@ -110,8 +111,10 @@ def _over_folds(folds: Sequence[pd.DataFrame]) -> pd.DataFrame:
         high=table["gain"] + reach,
         effective_students=stacked("effective_students").sum(axis=0),
         students=sizes.sum(),
-        # The allowance for a hidden cause does not add up over folds, so it gives no verdict.
-        p_value=np.where((stacked("chances") == "logged").all(axis=0), p_values, np.nan),
+        # An association has no test, and bounds do not narrow over folds as errors do.
+        p_value=np.where(
+            (np.isnan(stacked("p_value")) | stacked("bounded")).any(axis=0), np.nan, p_values
+        ),
     )
 
 
@@ -123,4 +126,16 @@ def _summary(values: pd.DataFrame) -> Text:
             f"On fresh simulated students, {best['policy']} gains most: {best[TRUTH[1]]:+.3f}."
         ]
     opening = shown_gains(values) or "The log cannot tell any policy from the logged behaviour."
+    if (
+        values["gain"].notna().any()
+        and values["p_value"].isna().all()
+        and "estimated" in values["chances"][0]
+    ):
+        opening = ASSOCIATION
+    withheld = values[values["reason"] != ""].groupby("reason")["policy"]
+    items += [f"No estimate for {listed(list(names))}: {reason}." for reason, names in withheld]
+    if values["gain"].isna().all() and withheld.ngroups == 1:
+        opening = items.pop()
+    if values["bounded"].any():
+        items.append("The intervals allow for the worst that missing outcomes or chances could do.")
     return Text(opening, "verdict", items)

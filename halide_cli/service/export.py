@@ -3,10 +3,11 @@
 import csv
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -23,6 +24,8 @@ from halide_cli.service.store import Served, Step, Store
 from halide_cli.spreadsheet import protect
 
 _ROLES = ("student", "time", "action", "propensity")
+TAKEN, _EXCLUDED = "taken", "excluded_actions"
+_FEW_FORGOTTEN = 0.005  # the share of the offers that may be lost without harm
 # A reader may take these ids for a number that a spreadsheet has rounded, or for broken rows.
 _MISTAKEN = re.compile(r"\d[.,]\d+E\+\d\d|.*[\x00-\x1f].*", re.DOTALL)
 _SIGNATURE = "# Written by `halide log`"
@@ -49,23 +52,31 @@ class _Survey:
     worded: set[str] = field(default_factory=set)  # the outcomes that were ever text
     clocks: set[str] = field(default_factory=set)
     decisions: int = 0
-    waiting: int = 0
-    not_followed: int = 0
+    unanswered: int = 0
+    forgotten: int = 0  # cancelled choices that the store did not keep
+    excludes: bool = False
+
+    @property
+    def incomplete(self) -> bool:
+        return self.forgotten > _FEW_FORGOTTEN * self.decisions
 
 
 def export_log(
-    source: Path, log: Path, description: Path, *, offers: bool = False, replace: bool = False
+    source: Path, log: Path, description: Path, *, taken: bool = False, replace: bool = False
 ) -> Written:
-    """With `offers`, the action is the one that was drawn, whatever the student then did."""
+    """Every offer, with the action that was drawn, whatever the student then did.
+
+    Only that was random, so only that can be valued. With `taken`, the rows are the finished steps
+    instead, with the action that the student took, and no propensity.
+    """
     findings = Findings()
     with Store.snapshot(source) as store:
-        served, survey = store.served, _survey(store)
+        served, survey = store.served, _survey(store, taken)
         if not survey.decisions:
-            raise InputError(
-                f"{source} holds no step yet. A choice is logged once its outcome is reported."
-            )
-        _report(survey, offers, findings)
-        roles, outcomes = _columns(served, survey.outcomes, findings)
+            raise InputError(f"{source} holds no step yet.")
+        _report(survey, findings)
+        own = _ROLES[:3] if taken else (*_ROLES, TAKEN, *[_EXCLUDED] * survey.excludes)
+        roles, outcomes = _columns(served, own, survey.outcomes, findings)
         ids = _spell_ids(survey.students, findings)
         header = [*roles.values(), *served.numeric, *served.categorical, *outcomes.values()]
         with (
@@ -75,9 +86,9 @@ def export_log(
             with table.open("w", encoding="utf-8", newline="") as file:
                 writer = csv.writer(file)
                 writer.writerow(map(protect, header))
-                timed = len(survey.clocks) == 1
-                writer.writerows(_rows(store, ids, outcomes, timed=timed, offers=offers))
-            text.write_text(_describe(served, log, roles, outcomes, survey.worded), "utf-8")
+                timed = survey.clocks in ({"number"}, {"datetime"})
+                writer.writerows(_rows(_steps(store, taken), ids, own, outcomes, timed=timed))
+            text.write_text(_describe(served, log, roles, outcomes, survey), "utf-8")
     return Written(len(ids), survey.decisions, findings.all)
 
 
@@ -90,37 +101,52 @@ def description_of(log: Path) -> Path | None:
     return None
 
 
-def _survey(store: Store) -> _Survey:
-    survey = _Survey()
-    for step in store.steps():
-        if step.outcomes is None:
-            survey.waiting += 1
-            continue
+def taken_column(description: Path) -> str | None:
+    """The column that holds what students took, if the log that this describes holds offers."""
+    with suppress(OSError, yaml.YAMLError, LookupError, TypeError):
+        settings = yaml.safe_load(description.read_bytes())
+        if "excluded" in settings["columns"] and re.fullmatch(
+            f"(log_)*{TAKEN}", name := settings["exclude"][0]
+        ):
+            return name
+    return None
+
+
+def _steps(store: Store, taken: bool) -> Iterator[Step]:
+    if not taken:
+        return store.offers()
+    return (step._replace(drawn=step.action) for step in store.steps() if step.action is not None)
+
+
+def _survey(store: Store, taken: bool) -> _Survey:
+    survey = _Survey(forgotten=0 if taken else store.count_forgotten())
+    for step in _steps(store, taken):
         survey.decisions += 1
-        survey.not_followed += step.action != step.drawn
+        survey.unanswered += step.action is None
+        survey.excludes |= step.excluded is not None
         survey.students.add(step.student)
         survey.clocks.add(step.clock)
-        outcomes = json.loads(step.outcomes)
+        outcomes = json.loads(step.outcomes or "{}")
         survey.outcomes.update(outcomes)
         survey.worded.update(name for name, value in outcomes.items() if isinstance(value, str))
     return survey
 
 
-def _report(survey: _Survey, offers: bool, findings: Findings) -> None:
-    if survey.waiting:
-        findings.note(f"left out {counted(survey.waiting, 'choice')} with no outcome yet.")
+def _report(survey: _Survey, findings: Findings) -> None:
+    if survey.unanswered:
+        findings.note(f"{TAKEN!r} is empty for {counted(survey.unanswered, 'unanswered offer')}.")
     if len(survey.clocks) > 1:
         findings.note("the times are not all of one kind, so 'time' numbers each student's steps.")
-    if survey.not_followed and not offers:
+    if survey.incomplete:
         findings.warn(
-            f"'propensity' is empty in {survey.not_followed:,} of {survey.decisions:,} rows, where "
-            "the student took another action than the one drawn. What they took was then not "
-            "random; --offers writes what was drawn, which was."
+            f"an earlier halide forgot {counted(survey.forgotten, 'cancelled offer')}. The offers "
+            "that remain were not random, so the YAML file does not map their chances, and halide "
+            "value gives associations only."
         )
 
 
 def _columns(
-    served: Served, reported: set[str], findings: Findings
+    served: Served, own: Collection[str], reported: set[str], findings: Findings
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The header of each role and of each outcome. The model's own columns keep their names."""
     taken = {tidy(name) for name in [*served.numeric, *served.categorical, *served.outcomes]}
@@ -134,10 +160,10 @@ def _columns(
         taken.add(chosen)
         return chosen
 
-    roles = {role: header(role, "log") for role in _ROLES}
+    roles = {role: header(role, "log") for role in own}
     outcomes = {name: name for name in served.outcomes}
     for name in sorted(reported.difference(served.outcomes)):
-        outcomes[name] = header(name, "outcome", barred=("semester", *_ROLES))
+        outcomes[name] = header(name, "outcome", barred=("semester", *_ROLES, _EXCLUDED))
     return roles, outcomes
 
 
@@ -167,18 +193,20 @@ def _spell_ids(students: set[str], findings: Findings) -> dict[str, str]:
 
 
 def _rows(
-    store: Store, ids: dict[str, str], outcomes: Collection[str], *, timed: bool, offers: bool
+    steps: Iterable[Step],
+    ids: dict[str, str],
+    own: Collection[str],
+    outcomes: Collection[str],
+    *,
+    timed: bool,
 ) -> Iterator[list[Any]]:
-    for step in store.steps():
-        if step.outcomes is not None:
-            action = step.drawn if offers else step.action
+    for student, of_student in groupby(steps, lambda step: step.student):
+        for number, step in enumerate(of_student):
+            roles = ids[student], _time(step) if timed else number, step.drawn, step.propensity
             cells = [
-                ids[step.student],
-                _time(step) if timed else step.number,
-                action,
-                step.propensity if action == step.drawn else None,
+                *(*roles, step.action, step.excluded)[: len(own)],
                 *json.loads(step.features),
-                *map(json.loads(step.outcomes).get, outcomes),
+                *map(json.loads(step.outcomes or "{}").get, outcomes),
             ]
             yield [_written(cell) for cell in cells]
 
@@ -197,16 +225,27 @@ def _written(cell: Any) -> Any:
 
 
 def _describe(
-    served: Served, log: Path, roles: dict[str, str], outcomes: dict[str, str], worded: set[str]
+    served: Served, log: Path, roles: dict[str, str], outcomes: dict[str, str], survey: _Survey
 ) -> str:
+    worded, columns = survey.worded, {role: roles.get(role) for role in _ROLES}
+    unused = [roles[TAKEN]] if TAKEN in roles else []
+    if survey.incomplete and columns["propensity"]:
+        unused.append(roles["propensity"])
+        columns["propensity"] = None
     # Text that the model never read may be anything, such as a student's own words.
     unread = [outcomes[name] for name in sorted(worded.difference(served.outcomes))]
     results = [name for name in outcomes.values() if loose(name) not in GRADES]
     settings = {
         "decisions": log.name,
-        "columns": {**roles, "semester": "semester", "day": None, "order": None},
+        "columns": {
+            **columns,
+            "excluded": roles.get(_EXCLUDED),
+            "semester": "semester",
+            "day": None,
+            "order": None,
+        },
         "categorical": [*served.categorical, *sorted(worded.intersection(served.outcomes))],
-        "exclude": unread,
+        "exclude": [*unused, *unread],
         "history": {"outcomes": [name for name in results if name not in unread]},
         "features": [*served.numeric, *served.categorical],  # each was sent before the draw
         "time_of": "offer",

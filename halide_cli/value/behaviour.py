@@ -1,4 +1,4 @@
-"""The chances with which the logged actions were chosen."""
+"""The behaviour policy: the propensities with which the logged actions were chosen."""
 
 import warnings
 from dataclasses import dataclass
@@ -6,49 +6,65 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from halide_cli.stats.nested import contrasts
 from halide_cli.trajectories import Array
 from halide_cli.value.study import Study
 from halide_cli.value.terms import choice_terms
 
-SMALLEST_SHARE = 0.02  # of an even chance: the floor of an estimated one
+SMALLEST_SHARE = 0.02  # of an even draw: the floor of a modelled propensity
 STRENGTHS = (0.003, 0.03, 0.3)  # scikit-learn's C
+MOST_ESTIMATED = 0.01  # the share of rows without a propensity that an experiment may have
 
 
 @dataclass(frozen=True, eq=False)
 class Behaviour:
-    chances: Array  # [row] of the action taken: as logged, or else estimated
-    modelled: Array  # [row, action] a log gives one action's chance; this is a model of them all
-    estimated: Array  # [row] where no chance was logged
+    propensities: Array  # [row] of the action taken: as logged, or else estimated
+    modelled: Array  # [row, action] a log gives one action's; this is a model of them all
+    estimated: Array  # [row] where none was logged
+    contrasts: Array  # [row, action] the action taken less its propensities: see stats/nested.py
 
     @classmethod
     def fit(cls, study: Study) -> "Behaviour":
-        terms, estimated = choice_terms(study), np.isnan(study.chances)
-        modelled = (_from_choices if estimated.any() else _from_chances)(study, terms)
-        modelled = np.maximum(modelled, SMALLEST_SHARE / study.n_actions)
+        estimated = np.isnan(study.propensities)
+        modelled = (_from_choices if observational(study) else _from_propensities)(study)
+        modelled = np.maximum(modelled, SMALLEST_SHARE / study.n_actions) * study.possible
         modelled /= modelled.sum(axis=1, keepdims=True)
-        forced = study.chances == 1  # no other action was possible, so the row compares nothing
-        modelled[forced] = study.taken[forced]
         guessed = modelled[np.arange(study.n_rows), study.actions]
-        return cls(np.where(estimated, guessed, study.chances), modelled, estimated)
+        return cls(
+            np.where(estimated, guessed, study.propensities),
+            modelled,
+            estimated,
+            contrasts(study.actions, modelled, study.propensities),
+        )
 
     def ratios(self, study: Study, policy: Array) -> Array:
-        """rho [row]: the policy's chance [row, action] of the action taken, over the log's."""
-        return policy[np.arange(study.n_rows), study.actions] / self.chances
+        """rho [row]: the policy's probability [row, action] of the action taken, over the log's."""
+        return policy[np.arange(study.n_rows), study.actions] / self.propensities
 
 
-def _from_chances(study: Study, terms: Array) -> Array:
-    """Each action's log chance, regressed on the rows that took it. [row, action]"""
-    logits = np.full((study.n_rows, study.n_actions), -np.inf)
-    for action in np.unique(study.actions):
-        rows = study.actions == action
-        centre, target = terms[rows].mean(axis=0), np.log(study.chances[rows])
+def observational(study: Study) -> bool:
+    """Whether nothing shows that the actions were drawn at random."""
+    return bool(np.isnan(study.propensities).mean() > MOST_ESTIMATED)
+
+
+def _from_propensities(study: Study) -> Array:
+    """Each action's log propensity, regressed on the rows that drew it. [row, action]"""
+    logged, terms = study.propensities, choice_terms(study)
+    logits = np.full((study.n_rows, study.n_actions), np.log(1e-9))
+    for action in np.unique(study.actions[logged < 1]):
+        rows = (study.actions == action) & (logged < 1)
+        centre, target = terms[rows].mean(axis=0), np.log(logged[rows])
         part = terms[rows] - centre
         slopes = np.linalg.solve(part.T @ part + 10 * np.eye(len(centre)), part.T @ target)
         logits[:, action] = target.mean() + terms @ slopes - centre @ slopes
-    return softmax(logits, axis=1)
+    modelled = softmax(logits, axis=1)
+    if study.n_actions == 2:  # one propensity gives the other
+        exact = np.where(study.taken > 0, logged[:, None], 1 - logged[:, None])
+        return np.where(np.isnan(exact), modelled, exact)
+    return modelled
 
 
-def _from_choices(study: Study, terms: Array) -> Array:
+def _from_choices(study: Study) -> Array:
     """Cross-fitted multinomial regression, with the penalty of best held-out fit. [row, action]"""
     # Slow to load, and needless where the propensities were logged.
     from sklearn.exceptions import ConvergenceWarning
@@ -56,7 +72,7 @@ def _from_choices(study: Study, terms: Array) -> Array:
 
     from halide_cli.policies.regression import l2_penalty
 
-    fits = np.zeros((len(STRENGTHS), study.n_rows, study.n_actions))
+    terms, fits = choice_terms(study), np.zeros((len(STRENGTHS), study.n_rows, study.n_actions))
     for rows in study.parts.rows():
         others, actions = np.delete(terms, rows, axis=0), np.delete(study.actions, rows)
         seen = np.unique(actions)

@@ -14,17 +14,17 @@ from halide_cli.data.sketch import student_marks
 from halide_cli.errors import InputError
 from halide_cli.ingest.prediction_input import check_clock
 from halide_cli.model.fitted import Model
-from halide_cli.value.valuation import chances_of
+from halide_cli.value.valuation import probabilities_of
 
 _BY_CHANCE = 2  # short records with reused ids can match this often without being the same people
 
 
 def model_policy(name: str, model: Model, dataset: Dataset) -> tuple[pd.DataFrame, list[Finding]]:
-    """The model's chances [row, action name], and what the user should know of them."""
+    """The model's probabilities [row, action name], and what the user should know of them."""
     try:
         log = _as_in_training(model, dataset)
         findings = [*check_clock(model, log), *model.encoder.unseen(log)]
-        chances = chances_of(model, log)
+        probabilities = probabilities_of(model, log)
     except InputError as error:
         raise InputError(f"{name} cannot be applied to {dataset.name}. {error}") from None
     findings = [Finding("warning", f"{name}: {f.message}", summary=f.summary) for f in findings]
@@ -34,7 +34,7 @@ def model_policy(name: str, model: Model, dataset: Dataset) -> tuple[pd.DataFram
             f"{name}: every cell of {listing(map(quoted, empty))} is empty. The gain is that of "
             "the model without these features."
         )
-    return chances, [*shareable_warnings(warnings), *findings]
+    return probabilities, [*shareable_warnings(warnings), *findings]
 
 
 def shareable_warnings(messages: list[str]) -> list[Finding]:
@@ -84,7 +84,8 @@ def _hashes(dataset: Dataset) -> set[str]:
 
 def _check_fresh(name: str, model: Model, dataset: Dataset, log: Log) -> list[str]:
     """Refuse the model's training students. Return warnings where that cannot be ruled out."""
-    trained = model.provenance
+    graded = ~np.isnan(returns(dataset.grades))  # no model learns from the others
+    dataset, log, trained = dataset.select(graded), log.select(graded), model.provenance
     shared = [semester for semester in dataset.semesters if semester in trained.semesters]
     in_shared = log.keys["semester"].isin(shared).to_numpy()
     known = set(trained.sketch)

@@ -10,7 +10,7 @@ which is solved at once. With delta_t = V(s_t+1) - Q(s_t, a_t) and weights W_t =
     fitted Q:       value = mean V(s_1)
     doubly robust:  value = mean [ V(s_1) + sum_t W_t delta_t ]       (Jiang and Li, 2016)
 
-where the second takes each student's theta from the other folds.
+where the second takes each student's theta from the other parts.
 """
 
 from dataclasses import dataclass
@@ -32,15 +32,17 @@ class SequentialModel:
     """All that is the same for every policy."""
 
     study: Study
+    behaviour: Behaviour
     effects: Effects
     terms: Array  # [row, term] Phi(s, a), whose last terms are the effects'
-    systems: Array  # [fold, term, term] Phi' (Phi - Phi_next), but for the policy's part
-    targets: Array  # [fold, term] Phi' Y_last
+    systems: Array  # [part, term, term] Phi' (Phi - Phi_next), but for the policy's part
+    targets: Array  # [part, term] Phi' Y_last
     penalty: Array  # [term, term]
 
     @classmethod
-    def fit(cls, study: Study, behaviour: Behaviour, nested: NestedModel) -> "SequentialModel":
+    def fit(cls, nested: NestedModel) -> "SequentialModel":
         """It shares the nested model's terms, and shrinks the effects as that does."""
+        study, behaviour = nested.study, nested.behaviour
         effects, baseline = nested.effects, nested.baseline
         terms = np.hstack([baseline.columns, effects.under(study.taken - behaviour.modelled)])
         idle = np.hstack([baseline.columns, -effects.under(behaviour.modelled)])
@@ -53,6 +55,7 @@ class SequentialModel:
         )
         return cls(
             study,
+            behaviour,
             effects,
             terms,
             np.array([terms[rows].T @ change[rows] for rows in study.parts.rows()]),
@@ -60,19 +63,17 @@ class SequentialModel:
             np.diag(np.concatenate([ridge, nested.noise / nested.prior])),
         )
 
-    def estimate(self, policy: Array, ratios: Array) -> tuple[Estimate, Estimate]:
-        """The fitted Q and the doubly robust estimate of a policy [row, action]."""
+    def _systems(self, policy: Array) -> Array:
+        """Each part's Phi' (Phi - Phi_next) under a policy [row, action]. [part, term, term]"""
         study, effects = self.study, self.effects
-        ahead = study.following(policy)
-        systems = self.systems.copy()
+        ahead, systems = study.following(policy), self.systems.copy()
         for system, rows in zip(systems, study.parts.rows(), strict=True):
-            after = np.minimum(rows + 1, study.n_rows - 1)
-            following = effects.take(after)
+            following = effects.take(np.minimum(rows + 1, study.n_rows - 1))
             system[:, -len(effects.action) :] -= following.project(self.terms[rows], ahead[rows])
-        whole = systems.sum(axis=0) + self.penalty
-        return self._fitted_q(policy, whole), self._doubly_robust(policy, ratios, whole - systems)
+        return systems
 
-    def _fitted_q(self, policy: Array, system: Array) -> Estimate:
+    def fitted_q(self, policy: Array) -> Estimate:
+        system = self._systems(policy).sum(axis=0) + self.penalty
         study, n = self.study, self.study.n_students
         taken, offered = self._values(np.linalg.solve(system, self.targets.sum(axis=0)), policy)
         scores = offered[study.starts] - _final(study)[study.last]
@@ -83,13 +84,15 @@ class SequentialModel:
         errors = study.by_student(weights * self._errors(taken, offered))
         return Estimate(
             float(scores.mean()),
-            errors + (scores - scores.mean()) / n,
+            study.by_cluster(errors + (scores - scores.mean()) / n),
             effective_size(weights[study.last]),
-            freedom_of(study.by_student(weights**2)),
+            freedom_of(study.by_cluster(study.by_student(weights**2))),
         )
 
-    def _doubly_robust(self, policy: Array, ratios: Array, systems: Array) -> Estimate:
-        study = self.study
+    def doubly_robust(self, policy: Array) -> Estimate:
+        study, ratios = self.study, self.behaviour.ratios(self.study, policy)
+        systems = self._systems(policy)
+        systems = systems.sum(axis=0) - systems + self.penalty
         taken, offered = np.empty((2, study.n_rows))
         others = self.targets.sum(axis=0) - self.targets
         for rows, system, target in zip(study.parts.rows(), systems, others, strict=True):
@@ -99,9 +102,9 @@ class SequentialModel:
         scores = offered[study.starts] + corrections - _final(study)[study.last]
         return Estimate(
             float(scores.mean()),
-            (scores - scores.mean()) / study.n_students,
+            study.by_cluster(scores - scores.mean()) / study.n_students,
             effective_size(weights[study.last]),
-            freedom_of((weights[study.last] - 1) ** 2),
+            freedom_of(study.by_cluster((weights[study.last] - 1) ** 2)),
         )
 
     def _values(

@@ -5,35 +5,61 @@ from functools import cached_property
 
 import numpy as np
 
-from halide_cli.stats.intervals import critical_t
-from halide_cli.stats.splits import Parts
+from halide_cli.stats.clusters import sums_by
+from halide_cli.stats.intervals import critical_t, p_value
+from halide_cli.stats.splits import Parts, groups_of
 from halide_cli.trajectories import Array, Sequences
 
 
 @dataclass(frozen=True, eq=False)
 class Study(Sequences):
-    """One trajectory for each student, and one outcome at its end."""
+    """One trajectory for each student who was drawn, and one outcome at its end.
+
+    Its `groups` are clusters, or persons with several trajectories. Errors are independent between
+    groups only.
+    """
 
     states: Array  # [row, feature] finite and standardised; known before the row's action
     actions: Array  # [row] 0 to n_actions - 1
     n_actions: int
-    chances: Array  # [row] of the action taken; NaN where not logged
-    outcomes: Array  # [student]
+    propensities: Array  # [row] of the action taken; NaN where not logged
+    outcomes: Array  # [student] NaN for those who left without one
     feature_names: tuple[str, ...]
+    excluded: Array | None = None  # [row, action] where the action could not be drawn
 
     @property
     def n_students(self) -> int:
         return len(self.lengths)
 
     @cached_property
+    def clusters(self) -> Array:
+        """Each student's group, from 0. [student]"""
+        return groups_of(self)
+
+    @property
+    def n_clusters(self) -> int:
+        return int(self.clusters.max()) + 1
+
+    @cached_property
+    def graded(self) -> Array:
+        """Whether a student has an outcome. [student]"""
+        return ~np.isnan(self.outcomes)
+
+    @cached_property
     def centred(self) -> Array:
         """The outcomes less their mean. [student]"""
-        return self.outcomes - self.outcomes.mean()
+        return self.outcomes - np.nanmean(self.outcomes)
 
     @cached_property
     def taken(self) -> Array:
         """The actions, one-hot. [row, action]"""
         return np.eye(self.n_actions)[self.actions]
+
+    @cached_property
+    def possible(self) -> Array:
+        """The actions that could be drawn: with a propensity of 1, one alone. [row, action]"""
+        allowed = True if self.excluded is None else ~self.excluded
+        return (self.taken > 0) | (allowed & (self.propensities != 1)[:, None])
 
     @cached_property
     def last(self) -> Array:
@@ -45,9 +71,27 @@ class Study(Sequences):
         """For cross-fitting. They are fixed, so one log gives one answer."""
         return Parts.deal(self, np.random.default_rng(0))
 
+    def keep(self, rows: Array) -> "Study":
+        """The rows of a mask, and the students who still have one."""
+        lengths = np.bincount(self.owners[rows], minlength=self.n_students)
+        return replace(
+            self,
+            lengths=lengths[lengths > 0],
+            groups=self.groups_among(lengths > 0),
+            states=self.states[rows],
+            actions=self.actions[rows],
+            propensities=self.propensities[rows],
+            outcomes=self.outcomes[lengths > 0],
+            excluded=None if self.excluded is None else self.excluded[rows],
+        )
+
     def by_student(self, values: Array) -> Array:
         """Sums [student, ...] of values [row, ...]."""
         return np.add.reduceat(values, self.starts, axis=0)
+
+    def by_cluster(self, values: Array) -> Array:
+        """Sums [cluster, ...] of values [student, ...]."""
+        return sums_by(self.clusters, values)
 
     def so_far(self, values: Array) -> Array:
         """Each student's running sum of values [row, ...], with the row itself."""
@@ -67,38 +111,35 @@ class Study(Sequences):
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A policy's mean outcome less that of the logged behaviour."""
+    """A policy's mean outcome less that of the logged behaviour, or of another policy."""
 
     gain: float
-    influence: Array  # [student] each one's part of the sampling error; their squares sum to it
+    influence: Array  # [cluster] each one's part of the sampling error; their squares sum to it
     effective_students: float  # an experiment that gave this many the policy would be as precise
     freedom: float  # degrees of freedom of the standard error
-    doubt: float = 0.0  # the variance that the estimator's assumptions add
-    anchor: float = 0.0  # what the log's own mean adds to it; see `anchored`
+    added_variance: float = 0.0  # by the estimator's assumptions
+    # How far below and above `gain` the truth may lie, however many students there are.
+    slack: tuple[float, float] = (0.0, 0.0)
 
     @property
     def error(self) -> float:
-        return float(np.sqrt(self.influence @ self.influence + self.doubt + self.anchor))
+        return float(np.sqrt(self.influence @ self.influence + self.added_variance))
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.gain - self.slack[0], self.gain + self.slack[1]
 
     @property
     def interval(self) -> tuple[float, float]:
-        reach = critical_t(self.freedom) * self.error
-        return self.gain - reach, self.gain + reach
+        margin, (low, high) = critical_t(self.freedom) * self.error, self.bounds
+        return low - margin, high + margin
 
-    def anchored(self, outcomes: Array) -> "Estimate":
-        """Widened, if need be, so that the log's mean plus the interval also covers the value.
+    @property
+    def p_value(self) -> float:
+        """Two-sided, of no gain."""
+        low, high = self.bounds
+        return p_value(max(low, -high, 0.0) / self.error, self.freedom) if self.error else 1.0
 
-        For a policy close to the logged behaviour, the gain is known better than the value is.
-        """
-        of_value = self.influence + (outcomes - outcomes.mean()) / len(outcomes)
-        return replace(self, anchor=max(of_value @ of_value - self.influence @ self.influence, 0.0))
-
-    def less(self, other: "Estimate") -> "Estimate":
-        """The difference of two policies, whose errors come from the same students."""
-        return Estimate(
-            self.gain - other.gain,
-            self.influence - other.influence,
-            min(self.effective_students, other.effective_students),
-            min(self.freedom, other.freedom),
-            self.doubt + other.doubt,
-        )
+    def widened(self, below: float, above: float, variance: float = 0.0) -> "Estimate":
+        slack = self.slack[0] + below, self.slack[1] + above
+        return replace(self, slack=slack, added_variance=self.added_variance + variance)

@@ -3,16 +3,18 @@
 import numpy as np
 
 from halide_cli.stats.nested import Effects
+from halide_cli.stats.ridge import unexplained
 from halide_cli.stats.splines import LinearSpline
 from halide_cli.trajectories import Array
 from halide_cli.value.study import Study
 
-MOST_FEATURES = 60  # wider states are cut to their principal components
+MOST_FEATURES = 150  # wider states are cut to their principal components
 MOST_EFFECTS = 200  # columns of the effect model, over all actions
 MARKED_STEPS = 12  # the first steps each have their own intercept
 FEW_ACTIONS = 4  # up to here, an action's effect may depend on each other action's past
 REFINEMENT = 0.4  # the prior scale of a refining term, beside 1 for a feature
 ECHO = 0.75  # what a feature loses of that scale if the earlier actions decide it wholly
+_UNSHRUNK = 30.0  # the scale of a term that the ridge should leave alone
 
 AVERAGE, STATE, PAST = range(3)  # the families of effect terms
 
@@ -20,7 +22,7 @@ AVERAGE, STATE, PAST = range(3)  # the families of effect terms
 def outcome_terms(study: Study) -> Array:
     """What is known before a row's action, for predicting the outcome. [row, term]"""
     states = _components(study.states, MOST_FEATURES)
-    blocks = [states, REFINEMENT * _standard(LinearSpline.fit(states, 1).of(states))]
+    blocks = [_curves(states)]
     if study.lengths.max() > 1:
         progress = _progress(study)
         marks = study.steps[:, None] == np.arange(MARKED_STEPS)
@@ -30,6 +32,19 @@ def outcome_terms(study: Study) -> Array:
         blocks += [REFINEMENT * states * progress, first[:, varying]]
     terms = np.hstack(blocks)
     return terms[:, terms.any(axis=0)]
+
+
+def start_terms(study: Study) -> Array:
+    """What is known before a student's first action. [student, term]"""
+    return _curves(_components(study.states[study.starts], MOST_FEATURES))
+
+
+def start_residuals(study: Study) -> Array:
+    """The outcome less what the start and the first action predict. [graded student]"""
+    graded = study.graded
+    first = _UNSHRUNK * study.taken[study.starts]
+    terms = np.hstack([start_terms(study), first if study.lengths.max() == 1 else first[:, :0]])
+    return unexplained(terms[graded], study.outcomes[graded], study.groups_among(graded))
 
 
 def choice_terms(study: Study) -> Array:
@@ -68,6 +83,10 @@ def past_actions(study: Study) -> tuple[Array, Array]:
     last = np.roll(study.taken, 1, axis=0) * (study.steps > 0)[:, None]
     surplus = study.taken - study.taken.mean(axis=0)
     return last, study.so_far(surplus) - surplus
+
+
+def _curves(states: Array) -> Array:
+    return np.hstack([states, REFINEMENT * _standard(LinearSpline.fit(states, 1).of(states))])
 
 
 def _progress(study: Study) -> Array:

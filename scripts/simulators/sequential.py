@@ -9,18 +9,24 @@ from scipy.special import expit, softmax
 from halide_cli.value.study import Study
 
 
-def study_of(states, actions, chances, active, outcomes, n_actions):
+def study_of(states, actions, propensities, active, outcomes, n_actions):
     """From arrays [student, step, ...], of which `active` marks the steps that happened."""
     states = states[active]
     states = (states - states.mean(axis=0)) / np.maximum(states.std(axis=0), 1e-9)
     names = tuple(f"x{i}" for i in range(states.shape[1]))
     return Study(
-        active.sum(axis=1), states, actions[active], n_actions, chances[active], outcomes, names
+        active.sum(axis=1),
+        states,
+        actions[active],
+        n_actions,
+        propensities[active],
+        outcomes,
+        names,
     )
 
 
-def draw(chances, rng):
-    return (rng.random((len(chances), 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+def draw(propensities, rng):
+    return (rng.random((len(propensities), 1)) > propensities.cumsum(axis=1)[:, :-1]).sum(axis=1)
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Workshop:
     hidden: float = 0.0  # how far an unlogged talent drives both the choices and the outcome
 
     def run(self, n, seed, policy=None):
-        """A study of n students. `policy` gives chances [student, action] from the features."""
+        """A study of n students. `policy` gives probabilities [student, action] from features."""
         rng = np.random.default_rng(seed)
         start, talent, mood = rng.beta(3, 4, n) * 0.8, rng.normal(size=n), rng.normal(size=n)
         skill, tired, last = start.copy(), np.zeros(n), np.full(n, -1)
@@ -52,9 +58,11 @@ class Workshop:
             level = (seen[:, 0] - 0.45) / 0.15
             logits = np.column_stack([0.6 + 0.7 * level, -0.5 * level, 0.6 * mood - 0.5])
             logits = self.lean * logits + self.hidden * talent[:, None] * [0, 0, 1]
-            chances = 0.25 / 3 + 0.75 * softmax(logits, axis=1) if policy is None else policy(seen)
-            action = draw(chances, rng)
-            steps.append((seen, action, chances[np.arange(n), action], here.copy()))
+            propensities = (
+                0.25 / 3 + 0.75 * softmax(logits, axis=1) if policy is None else policy(seen)
+            )
+            action = draw(propensities, rng)
+            steps.append((seen, action, propensities[np.arange(n), action], here.copy()))
             fresh = 1 - self.boredom * (action == last)
             drill = 0.09 * expit((skill - 0.45) / 0.04) * np.exp(-0.2 * tired)
             now = np.choose(action, [drill, 0, 0.06 * (mood > 0)]) * fresh + pending[0]
@@ -67,9 +75,9 @@ class Workshop:
         outcomes = (skill + 0.06 * rng.normal(size=n) - pretest) / np.sqrt(1 - pretest)
         return study_of(*(np.stack(part, axis=1) for part in zip(*steps, strict=True)), outcomes, 3)
 
-    def gain(self, chances, n=60_000):
-        """The true gain of the policy with these fixed chances [action]."""
-        followed = self.run(n, 10**6, lambda seen: np.tile(chances, (len(seen), 1)))
+    def gain(self, propensities, n=60_000):
+        """The true gain of the policy with these fixed propensities [action]."""
+        followed = self.run(n, 10**6, lambda seen: np.tile(propensities, (len(seen), 1)))
         return followed.outcomes.mean() - self.run(n, 10**6).outcomes.mean()
 
 
@@ -101,11 +109,13 @@ class Sepsis:
         states = self.features[state]
         states = (states - states.mean(axis=0)) / np.maximum(states.std(axis=0), 1e-9)
         names = tuple(f"x{i}" for i in range(states.shape[1]))
-        chances = self.behaviour[state, action]
-        return Study(np.bincount(who), states, action, self.n_actions, chances, outcomes, names)
+        propensities = self.behaviour[state, action]
+        return Study(
+            np.bincount(who), states, action, self.n_actions, propensities, outcomes, names
+        )
 
-    def gain(self, chances):
-        return self._value(np.broadcast_to(chances, self.behaviour.shape)) - self._value(
+    def gain(self, propensities):
+        return self._value(np.broadcast_to(propensities, self.behaviour.shape)) - self._value(
             self.behaviour
         )
 
@@ -118,7 +128,32 @@ class Sepsis:
 
 
 def fixed_policies(study):
-    """`uniform` and each `always:`, as chances [row, action]."""
+    """`uniform` and each `always:`, as propensities [row, action]."""
     rows = {"uniform": np.full(study.n_actions, 1 / study.n_actions)}
     rows |= {f"always:{i}": row for i, row in enumerate(np.eye(study.n_actions))}
     return {name: np.tile(row, (study.n_rows, 1)) for name, row in rows.items()}
+
+
+@dataclass(frozen=True)
+class Drill:
+    """A review closes a share of what is left to learn, so its effects do not add up.
+
+    No feature shows what a student knows but a first test, and `fixed_policies` mislead most here.
+    """
+
+    steps: int = 8
+    rate: float = 0.15  # the share that one review closes
+
+    def run(self, n, seed, policy=None):
+        rng = np.random.default_rng(seed)
+        start = rng.uniform(0, 0.5, n)
+        actions = rng.random((n, self.steps)) < (0.5 if policy is None else policy[1])
+        known = 1 - (1 - start) * (1 - self.rate) ** actions.sum(axis=1)
+        seen = np.repeat((start + 0.1 * rng.normal(size=n))[:, None, None], self.steps, axis=1)
+        outcomes, half = known + 0.2 * rng.normal(size=n), np.full(actions.shape, 0.5)
+        return study_of(seen, actions * 1, half, half > 0, outcomes, 2)
+
+    def gain(self, shares):
+        """Exact."""
+        left = [0.75 * (1 - self.rate * share) ** self.steps for share in (0.5, shares[1])]
+        return left[0] - left[1]

@@ -157,7 +157,11 @@ def test_the_students_of_a_stored_server_go_on_as_before(store):
 def test_a_stored_server_still_gives_its_log(halide, store, tmp_path):
     assert halide("log", store, "--output", tmp_path / "log.csv")[0] == 0
     expected = pd.read_csv(FORMAT_2 / "log.csv")
-    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "log.csv")[expected.columns], expected)
+    answered = pd.read_csv(tmp_path / "log.csv").dropna(subset="taken").reset_index(drop=True)
+    followed = answered["propensity"].where(answered["action"] == answered["taken"])
+    as_then = answered.assign(action=answered["taken"], propensity=followed)[expected.columns]
+    pd.testing.assert_frame_equal(as_then, expected, check_dtype=False)
+    assert "propensity: null" in (tmp_path / "log.yaml").read_text()  # it forgot a cancelled offer
 
 
 def test_a_stored_log_is_still_read_by_its_own_mapping(halide, tmp_path):

@@ -32,7 +32,12 @@ def trained(folder, times, method="halide"):
     if times == "step":
         decisions["When"] = decisions.groupby("Who").cumcount()
     dataset = {
-        "columns": {"student": ["Who", "student"], "action": "Did", "time": "When"},
+        "columns": {
+            "student": ["Who", "student"],
+            "action": "Did",
+            "time": "When",
+            "propensity": None,
+        },
         "history.outcomes": ["=right", "end"],
         "exclude": ["Site"],
         "missing": ["-999"],
@@ -77,37 +82,74 @@ def test_predict_on_the_log_gives_what_was_served(halide, tmp_path, clock, spell
             tutor.report(student, ACTIONS[rng.integers(3)], **outcomes)
             served.append((student, [offer["probabilities"][action] for action in ACTIONS]))
         tutor.choose("007", features, time=spell(1e4))
-        status, said = halide("log", tmp_path / "tutor.db", "--output", tmp_path / "log.csv")
-    assert status == 0 and "left out 1 choice" in said and "'log_time'" in said
+        taken = ["--taken"] * (clock == "number")
+        status, said = halide("log", tmp_path / "tutor.db", "-o", tmp_path / "log.csv", *taken)
+    assert status == 0 and ("1 unanswered offer" in said) != bool(taken) and "'log_time'" in said
     log, output = tmp_path / "log.csv", tmp_path / "predicted.csv"
     assert not any(text.startswith(("=", "-x")) for row in cells(log) for text in row.values())
     named = [f"dataset={tmp_path}/log.yaml"] if clock == "number" else []
     status, said = halide("predict", model, log, *named, "-o", output)
     assert status == 0 and ("log.yaml describes it" in said) != bool(named), said
     predicted = spreadsheet.read_csv(output, text=["student"])
+    predicted = predicted[predicted["action"].notna()]  # not the choice that waits
     served.sort(key=lambda step: step[0])
     assert list(predicted["student"]) == [student for student, _ in served]
     np.testing.assert_allclose(probabilities(predicted), [p for _, p in served], atol=1e-5)
 
 
-def test_only_a_followed_draw_has_a_propensity(halide, tutor, tmp_path):
-    followed, refused = tutor.step("ada"), tutor.choose("ada")
-    other = next(action for action in ACTIONS if action != refused["action"])
-    tutor.report("ada", other)
-    log = tmp_path / "log.csv"
+def test_the_log_holds_every_offer_with_what_was_taken_beside_it(halide, tutor, tmp_path):
+    followed, refused = tutor.step("ada"), tutor.choose("ada", exclude=[ACTIONS[0]])
+    tutor.report("ada", ACTIONS[0])
+    ignored = tutor.choose("ada")
+    tutor.post("ada", "cancel")
+    waiting, log = tutor.choose("ada"), tmp_path / "log.csv"
 
     def written(*options):
-        status, said = halide("log", tmp_path / "tutor.db", "-o", log, *options)
-        assert status == 0
-        return [(spreadsheet.restore(r["action"]), r["propensity"]) for r in cells(log)], said
+        assert halide("log", tmp_path / "tutor.db", "-o", log, "--overwrite", *options)[0] == 0
+        return (
+            spreadsheet.read_csv(log, text=["taken", "excluded_actions"]).astype(object).fillna("")
+        )
 
-    first = (followed["action"], str(followed["propensity"]))
-    rows, said = written()
-    assert rows == [first, (other, "")] and "warning: 'propensity' is empty in 1 of 2" in said
-    assert list(cells(log)[0]) == ["student", "time", "action", "propensity", *FEATURES, "correct"]
-    rows, said = written("--offers", "--overwrite")
-    assert rows == [first, (refused["action"], str(refused["propensity"]))]
-    assert "warning" not in said
+    rows, offers = written(), [followed, refused, ignored, waiting]
+    assert list(rows)[:6] == [
+        "student",
+        "time",
+        "action",
+        "propensity",
+        "taken",
+        "excluded_actions",
+    ]
+    assert list(rows["action"]) == [offer["action"] for offer in offers]
+    np.testing.assert_allclose(
+        rows["propensity"].astype(float), [offer["propensity"] for offer in offers]
+    )
+    assert list(rows["taken"]) == [followed["action"], ACTIONS[0], "", ""]
+    assert list(rows["excluded_actions"]) == ["", f'["{ACTIONS[0]}"]', "", ""]
+    assert written("--offers").equals(rows)
+    rows = written("--taken")
+    assert list(rows) == ["student", "time", "action", *FEATURES, "correct"]
+    assert list(rows["action"]) == [followed["action"], ACTIONS[0]]
+
+
+def test_ignored_offers_and_exclusions_make_no_verdict(halide, model, tmp_path):
+    rng, students = np.random.default_rng(0), [f"s{number}" for number in range(400)]
+    ability = rng.normal(size=len(students))
+    with serving(model, tmp_path / "tutor.db", explore=1) as tutor:
+        for student, own in zip(students, ability, strict=True):
+            offer = tutor.choose(student, exclude=ACTIONS[2:] * bool(own > 0.5))
+            if own < 0 and offer["action"] == ACTIONS[0]:
+                tutor.post(student, "cancel")
+            else:
+                tutor.report(student, offer["action"])
+    pd.DataFrame({"student": students, "quality": ability}).to_csv(
+        tmp_path / "grades.csv", index=False
+    )
+    assert halide("log", tmp_path / "tutor.db", "-o", tmp_path / "log.csv")[0] == 0
+    dataset = [f"dataset={tmp_path}/log.yaml", f"dataset.students={tmp_path}/grades.csv"]
+    status, said = halide("value", *dataset, "--output", tmp_path / "value")
+    assert status == 0 and "some action could not be drawn" in " ".join(said.split())
+    values = spreadsheet.read_csv(tmp_path / "value" / "values.csv")
+    assert values["gain"].notna().all() and set(values["verdict"]) == {"unclear"}
 
 
 @given(

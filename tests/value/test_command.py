@@ -131,7 +131,7 @@ def test_a_feature_that_now_holds_dates_is_not_taken_for_empty(value, model):
 
 def test_an_action_that_was_never_taken(value, model):
     log = planted(1).replace({"action": {"hint": "practice"}})
-    values = value(log, model, "dataset.exclude=[propensity]")[0].set_index("policy")
+    values = value(log.drop(columns="propensity"), model)[0].set_index("policy")
     for policy in ("always:hint", str(model)):
         assert values.loc[policy, ["value", "gain", "low", "high"]].isna().all()
         assert values["verdict"][policy] == "unclear"
@@ -139,12 +139,8 @@ def test_an_action_that_was_never_taken(value, model):
     assert values["gain"][["uniform", "always:example"]].notna().all()
 
 
-def test_chances_that_are_not_mapped_are_no_feature(value):
-    log = planted(1)
-    values, printed = value(log)
-    assert "set dataset.columns.propensity=propensity" in printed
-    without, _ = value(log.drop(columns="propensity"), "--overwrite")
-    pd.testing.assert_frame_equal(values, without)
+def test_a_column_called_propensity_is_mapped_unasked(value):
+    assert set(value(planted(1))[0]["chances"]) == {"logged"}
 
 
 def test_a_users_two_files_give_the_true_gains(value, tmp_path):

@@ -14,7 +14,7 @@ from halide_cli.value.sequential import SequentialModel
 from halide_cli.value.study import Study
 from halide_cli.value.terms import effect_terms, outcome_terms
 from halide_cli.value.weighting import weighted_sampling
-from scripts.simulators.sequential import Workshop, fixed_policies, study_of
+from scripts.simulators.sequential import Drill, Workshop, fixed_policies, study_of
 
 SMALL = Workshop().run(120, 0)
 MIXED = np.random.default_rng(0).dirichlet([3, 3, 3], SMALL.n_rows)
@@ -54,13 +54,12 @@ def test_importance_sampling_is_the_weighted_mean():
     value = np.average(SMALL.outcomes, weights=weights)
     assert estimate.gain == pytest.approx(value - SMALL.outcomes.mean())
     assert estimate.effective_students == pytest.approx(weights.sum() ** 2 / (weights**2).sum())
-    assert weighted_sampling(SMALL, ratios * (SMALL.steps != 1)) is None
 
 
 def test_fitted_q_and_doubly_robust_match_their_recursions():
     study, behaviour = SMALL, Behaviour.fit(SMALL)
     nested = NestedModel.fit(study, behaviour)
-    model = SequentialModel.fit(study, behaviour, nested)
+    model = SequentialModel.fit(nested)
     ratios, centred = behaviour.ratios(study, MIXED), study.outcomes - study.outcomes.mean()
     offered = np.hstack([nested.baseline.columns, model.effects.under(MIXED - behaviour.modelled)])
 
@@ -73,7 +72,7 @@ def test_fitted_q_and_doubly_robust_match_their_recursions():
             theta = regress @ ahead[rows]
         return theta
 
-    fitted_q, doubly_robust = model.estimate(MIXED, ratios)
+    fitted_q, doubly_robust = model.fitted_q(MIXED), model.doubly_robust(MIXED)
     assert fitted_q.gain == pytest.approx((offered[study.starts] @ iterated(slice(None))).mean())
     values = []
     for fold in study.parts.rows():
@@ -101,7 +100,7 @@ def test_all_four_find_an_effect_that_needs_two_steps(logged):
     # Adding up the two single effects would give 2 x 0.7 x 0.3 = 0.42 for always:1.
     study = lesson_then_exercise(6000)
     if not logged:
-        study = replace(study, chances=np.full(study.n_rows, np.nan))
+        study = replace(study, propensities=np.full(study.n_rows, np.nan))
     values = assess(study, fixed_policies(study)).policies
     for name, truth in {"uniform": 0.16, "always:0": -0.09, "always:1": 0.91}.items():
         for estimator in ESTIMATORS:
@@ -118,17 +117,21 @@ def test_one_decision_gives_the_augmented_weighting_estimate():
     study = Study(np.ones(len(x), int), x[:, None], treated * 1, 2, chances, outcomes, ("x",))
     fit = np.polyval(np.polyfit(x[treated], outcomes[treated], 1), x)
     scores = fit + treated / chance * (outcomes - fit) - outcomes
-    estimate = assess(study, fixed_policies(study)).policies["always:1"].estimate
-    assert estimate.gain == pytest.approx(scores.mean(), abs=0.005)
-    for error, of in ((np.linalg.norm(estimate.influence), 0), (estimate.error, outcomes)):
+    # The luck of the log's own draws has mean 0, and is taken out.
+    effect = fit - np.polyval(np.polyfit(x[~treated], outcomes[~treated], 1), x)
+    scores += (treated - chance) * effect
+    found = assess(study, fixed_policies(study)).policies["always:1"]
+    assert found.estimate.gain == pytest.approx(scores.mean(), abs=0.005)
+    for error, of in ((found.estimate.error, 0), (found.value.error, outcomes)):
         assert error == pytest.approx((scores + of).std() / np.sqrt(len(x)), rel=0.1)
 
 
 def test_units_and_the_order_of_actions_do_not_matter():
     order = np.array([2, 0, 1])
     other = replace(SMALL, outcomes=1e4 * SMALL.outcomes + 7, actions=order[SMALL.actions])
-    first = assess(SMALL, {"p": MIXED}).policies["p"].estimates
-    second = assess(other, {"p": MIXED[:, np.argsort(order)]}).policies["p"].estimates
+    near = 0.2 * MIXED + 0.8 * Behaviour.fit(SMALL).modelled  # so that many students follow it
+    first = assess(SMALL, {"p": near}).policies["p"].estimates
+    second = assess(other, {"p": near[:, np.argsort(order)]}).policies["p"].estimates
     for estimator in ESTIMATORS:
         expected = 1e4 * np.array(first[estimator].interval)
         np.testing.assert_allclose(second[estimator].interval, expected, rtol=1e-5)
@@ -145,3 +148,21 @@ def test_intervals_cover_on_a_tutor_that_the_model_does_not_fit():
         signs.append(values["always:0"].verdict)
     assert np.mean(covered) >= 0.9
     assert signs.count("worse") >= 12  # the intervals are not merely wide
+
+
+def test_intervals_widen_with_the_length_as_a_ceiling_makes_the_errors_grow():
+    widths = []
+    for tutor in (Drill(2), Drill(4), Drill(8)):
+        studies = [tutor.run(2000, seed) for seed in range(5)]
+        found = [assess(s, fixed_policies(s), compare=False).policies["always:0"] for s in studies]
+        low, high = np.array([each.estimate.interval for each in found]).T
+        assert np.mean((low < tutor.gain([1, 0])) & (tutor.gain([1, 0]) < high)) >= 0.8
+        widths.append((high - low).mean())
+    assert widths[2] > 2 * widths[1] > 3 * widths[0]
+
+
+def test_estimators_that_weigh_whole_trajectories_are_withheld_where_few_followed():
+    study = Workshop(lean=0.5).run(600, 0)
+    values = assess(study, fixed_policies(study)).policies
+    assert set(values["uniform"].estimates) == set(ESTIMATORS)
+    assert set(values["always:0"].estimates) == {"nested_mean", "fitted_q"}

@@ -11,10 +11,12 @@ from halide_cli.ingest.formats.sheet import Sheet
 from halide_cli.ingest.settings import TableSettings
 
 GRADES = ("pretest", "posttest", "quality", "expert")
-DECISION_ROLES = ("student", "semester", "action", "time", "order", "day", "propensity", *GRADES)
+DRAW_ROLES = ("propensity", "excluded")
+DECISION_ROLES = ("student", "semester", "action", "time", "order", "day", *DRAW_ROLES, *GRADES)
 STUDENT_ROLES = ("student", "semester", *GRADES)
 
 _NEVER_FEATURES = {"student", "semester", *GRADES}  # even where the role is mapped elsewhere
+_USUAL = {"excluded": "excluded_actions"}  # the default column, where it is not the role's name
 _ROW_INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # as pandas and R write it
 
 
@@ -25,7 +27,7 @@ def role_names(settings: TableSettings, roles: Sequence[str]) -> list[str]:
 def is_mapped(settings: TableSettings, role: str) -> bool:
     """Whether the user named this role's column, which then has to exist."""
     names = getattr(settings.columns, role)
-    usual = names is None or (names == (role,) and role not in ("day", "propensity"))
+    usual = names is None or (names == (_USUAL.get(role, role),) and role != "day")
     return not usual and not set(names) <= set(settings.optional)
 
 
@@ -144,7 +146,9 @@ def select_features(
         | {index for index, name in enumerate(header) if loose(name) in reserved}
     )
     barred |= {
-        index for name in role_names(settings, ["propensity"]) for index in _named(sheet, name)
+        index
+        for name in role_names(settings, ["propensity", "cluster"])
+        for index in _named(sheet, name)
     }
     chosen = set(range(len(header)))
     if settings.features is not None:

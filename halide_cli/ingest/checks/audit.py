@@ -1,6 +1,7 @@
 """Puts each test to a data set, and asks of what it finds or does as the user has answered."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,8 @@ class Audit:
 
     def run(self) -> Dataset:
         """Rows that are in doubt are set aside as the tests go, so that one fault asks once."""
+        if self._is_experiment:
+            self._leave_to_the_propensities()
         self._shared_ids()
         self._times()
         self._sort()
@@ -41,6 +44,21 @@ class Audit:
         self._units()
         self._leaks()
         return self.dataset
+
+    @property
+    def _is_experiment(self) -> bool:
+        logged = self.dataset.log.propensities
+        drawn = self.settings.randomised if logged is None else not np.isnan(logged).all()
+        return drawn and not self.scored
+
+    def _leave_to_the_propensities(self) -> None:
+        """They give exact tests of whatever predicts an action: see value/design.py."""
+        checks = self.settings.checks
+        open_ones = (
+            n for n in ("order", "repeats", "copies", "outcomes") if vars(checks)[n] == "ask"
+        )
+        kept: dict[str, Any] = dict.fromkeys(open_ones, "keep")
+        self.settings = replace(self.settings, checks=replace(checks, **kept), features=("*",))
 
     @property
     def _place(self) -> str:

@@ -193,7 +193,7 @@ def tracking_grades(dataset: Dataset, columns: pd.DataFrame) -> dict[str, str]:
 
 def _correlation(column: pd.Series, grade: pd.Series) -> float:
     """Spearman's, without its sign. Of categories, the correlation ratio less chance's share."""
-    known = column.notna()
+    known = column.notna() & grade.notna()
     column, ranks = column[known], grade[known].rank()
     if (
         column.nunique() < 2

@@ -9,6 +9,7 @@ import pandas as pd
 
 from halide_cli.data.cells import loose
 from halide_cli.data.log import NO_ACTION, Log
+from halide_cli.ingest.cells.labels import read_labels
 from halide_cli.ingest.cells.numbers import NumberReader
 from halide_cli.ingest.cells.times import seconds_and_labels
 from halide_cli.ingest.tables.decisions import Decisions, read_propensities
@@ -27,6 +28,10 @@ def build_log(
     """The sorted log, and each of its rows' number in the file. Empties `features` as it goes."""
     sheet, keys = decisions.table.sheet, decisions.table.keys
     propensities = read_propensities(decisions.table, reader)
+    excluded = None
+    if "excluded" in decisions.table.roles:
+        cells = read_labels(decisions.table.column("excluded"), reader.rules.label)
+        excluded = np.asarray(cells, dtype=object)
     order, starts, tied = order_decisions(
         decisions, semesters, features, outcomes, quality, reader.settings.ties, reader.findings
     )
@@ -47,6 +52,7 @@ def build_log(
         outcomes=_sorted_frame(outcomes, order),
         quality=None if quality is None else quality[order],
         propensities=None if propensities is None else propensities[order],
+        excluded=None if excluded is None else excluded[order],
         mixed=frozenset(map(loose, reader.mixed)),
         rules=replace(reader.rules, date_order=decisions.rules.date_order),
     )

@@ -19,9 +19,17 @@ _MOST_GROUPS = 300
 
 
 def with_semesters(
-    table: Keyed, students: Keyed | None, settings: TableSettings, findings: Findings
+    table: Keyed,
+    students: Keyed | None,
+    settings: TableSettings,
+    findings: Findings,
+    *,
+    everyone: bool = False,
 ) -> Keyed:
-    """A log without semesters takes them from the grades, or else is one semester."""
+    """A log without semesters takes them from the grades, or else is one semester.
+
+    With `everyone`, those whom the grades lack are kept, in the commonest semester.
+    """
     if "semester" in table.keys:
         return table
     name = table.sheet.name
@@ -44,6 +52,8 @@ def with_semesters(
         )
     findings.note(f"{name}: no semester column, so {students.sheet.name} gives each student's.")
     semesters = table.keys["student"].astype("str").map(listed.set_index("student")["semester"])
+    if everyone and semesters.notna().any():
+        semesters = semesters.fillna(semesters.mode()[0])
     table = table.with_semesters(pd.Categorical(semesters.astype("str").fillna(_UNKNOWN)))
     if not (unknown := semesters.isna().to_numpy()).any() or unknown.all():
         return table

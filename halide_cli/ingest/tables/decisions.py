@@ -201,7 +201,8 @@ def read_propensities(table: Keyed, reader: NumberReader) -> Array | None:
     if (wrong := (chances <= 0) | (chances > 1 + 1e-6)).any():
         reader.findings.refuse(
             f"{column.at(wrong)}: not a chance in (0, 1]. Give the probability with which the "
-            "logged action was drawn, or leave the cell empty."
+            "logged action was drawn, or leave the cell empty. If the column holds something else, "
+            "set dataset.columns.propensity=null."
         )
     return np.minimum(chances, 1)
 

@@ -48,6 +48,8 @@ def read_grade_columns(
             )
         if role == "quality" and settings.max_scores:
             values = values * settings.max_score / by_semester(table, settings, settings.max_score)
+        if settings.checks.zeros == "drop" and role in ("posttest", "quality"):
+            values = np.where(values == 0, np.nan, values)
         if role != "expert" and len(findings.errors) == errors and np.isnan(values).all():
             findings.refuse(
                 f"{table.column(role).place}: every cell is empty. Fill it in; if it holds "

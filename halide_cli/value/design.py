@@ -1,0 +1,301 @@
+"""Tests the design against the log, and names what is wrong with it.
+
+Each family of tests has its share of a false-alarm rate of about 1% in all.
+"""
+
+import re
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtrc
+
+from halide_cli.data.cells import loose
+from halide_cli.data.findings import quoted
+from halide_cli.stats.clusters import sums_by
+from halide_cli.stats.ridge import standardised
+from halide_cli.trajectories import Array
+from halide_cli.value.behaviour import Behaviour, observational
+from halide_cli.value.draws import Draws
+from halide_cli.value.study import Study
+from halide_cli.value.terms import past_actions, start_residuals
+
+ALARM = 0.001  # the p-value at which one family of tests finds a fault
+ALARM_IF_HARMFUL = 0.006  # the same for the outcome that the features predict
+MOSTLY = 0.5  # a correlation of draws from which they count as shared
+NEVER = 12.0  # an action is impossible where it is absent, but this many were to be expected
+ROUNDING = 0.03  # propensities that vary less may do so by rounding alone
+_TIME_CUTS = (0.1, 0.25, 0.5, 0.75, 0.9)
+_A_GROUP = re.compile(
+    r"(?i)class|school|section|teacher|instructor|cohort|site|room|course|cluster"
+)
+
+
+class Doubt(Enum):
+    """What only the user can settle."""
+
+    ONE_DRAW = auto()  # each student keeps one action
+    CLUSTER = auto()  # the draws go with a label
+    RECORDED_AFTER = auto()  # a feature predicts its own row's draw
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What else the log holds that the draws can be tested against."""
+
+    actions: tuple[str, ...] = ()  # their names
+    times: Array | None = None  # [row]
+    # [student] the columns of the log and the grades that are constant for each student.
+    labels: pd.DataFrame = field(default_factory=pd.DataFrame)
+    unused: frozenset[str] = frozenset()  # those labels of the log that are no features
+    columns: tuple[str, ...] = ()  # [feature] the column behind it; empty for a derived one
+    vouched: bool = True  # the user has said that all features precede their row's action
+    cluster: str | None = None  # the column that the user named
+    alone: bool = False  # the user has said that students were drawn one by one
+
+    def keep(self, study: Study, rows: Array) -> "Context":
+        """As for `study.keep`."""
+        labels = (
+            self.labels.iloc[np.unique(study.owners[rows])] if self.labels.size else self.labels
+        )
+        return replace(self, times=None if self.times is None else self.times[rows], labels=labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    contradiction: str = ""  # how the log contradicts its propensities
+    doubts: dict[Doubt, list[str]] = field(default_factory=dict)  # with their columns
+    impossible: Array | None = None  # [row, action] which the log shows, but does not list
+    by_cluster: bool = False  # whether the members of a cluster shared their draws
+
+    @property
+    def sound(self) -> bool:
+        return not self.contradiction and not self.doubts
+
+
+def examine(study: Study, context: Context) -> Design:
+    """A tutor may rule actions out without logging it, which is no fault where all else holds."""
+    if observational(study):
+        return _examine_choices(study, context)
+    design = _examine(study, context)
+    if not design.sound and (impossible := _impossible(study)).any():
+        narrowed = _examine(without(study, impossible), context)
+        if narrowed.sound:
+            return replace(narrowed, impossible=impossible)
+    return design
+
+
+def without(study: Study, impossible: Array) -> Study:
+    return replace(study, excluded=~study.possible | impossible)
+
+
+def follows_draws(study: Study, design: Design, members: Array) -> bool:
+    """Whether groups of students [student, group] go with the draws."""
+    if observational(study):
+        return False
+    study = study if design.impossible is None else without(study, design.impossible)
+    draws = Draws.of(study, Behaviour.fit(study))
+    if design.by_cluster:
+        draws = draws.shared_by(study.clusters[study.owners])
+    return bool(draws.p_values(members[study.owners] * 1.0).min() * members.shape[1] < ALARM)
+
+
+def _examine_choices(study: Study, context: Context) -> Design:
+    """Without propensities only clusters can be found, and an association's interval needs them."""
+    shares = study.taken.mean(axis=0)
+    spreads = np.broadcast_to(np.sqrt(shares * (1 - shares)), study.taken.shape)
+    draws = Draws(study.taken - shares, spreads).shared_by(study.clusters[study.owners])
+    found = [] if context.cluster else _cluster_columns(study, context, draws, constant_only=True)
+    doubts = {Doubt.CLUSTER: found} if found else {}
+    return Design(doubts=doubts, by_cluster=context.cluster is not None)
+
+
+def _examine(study: Study, context: Context) -> Design:
+    behaviour = Behaviour.fit(study)
+    draws, doubts = Draws.of(study, behaviour), {}
+    within_student = draws.likeness(study.owners)
+    first = study.actions[study.starts][study.owners]
+    if within_student.p_value < ALARM and (study.actions == first).all():
+        opening = study.steps == 0
+        design = _examine(study.keep(opening), context.keep(study, opening))
+        return Design(doubts={Doubt.ONE_DRAW: [], **design.doubts})
+
+    clusters = study.clusters[study.owners]
+    shared = study.n_clusters < study.n_students and draws.likeness(clusters).p_value < 0.05
+    if shared:
+        draws = draws.shared_by(clusters)
+    by_student = draws if shared else draws.shared_by(study.owners)
+    if found := _cluster_columns(study, context, by_student, constant_only=bool(context.cluster)):
+        if context.cluster:
+            return Design(
+                f"whole groups of {quoted(found[0])} share their action, though the cluster is "
+                f"{quoted(context.cluster)}. Set dataset.columns.cluster to what was drawn"
+            )
+        doubts[Doubt.CLUSTER] = found
+        draws = draws.shared_by(_levels(context.labels[found[0]])[study.owners])
+
+    cause = _contradiction(study, context, behaviour, draws)
+    if not cause and draws.units is None and within_student.p_value < ALARM:
+        cause = "students keep to their own actions more than separate draws would let them"
+    if not cause and (features := _predicting_features(study, context, behaviour, draws)):
+        columns = [context.columns[feature] if context.columns else "" for feature in features]
+        if context.vouched or not all(columns):
+            cause = (
+                f"{quoted(study.feature_names[features[0]])} predicts which action was drawn. "
+                "Either the draws depended on it, or rows were lost, or it was recorded after "
+                "the action and belongs in dataset.exclude"
+            )
+        elif late := [name for name in dict.fromkeys(columns) if name not in found]:
+            doubts[Doubt.RECORDED_AFTER] = late
+    return Design("" if doubts else cause, doubts, by_cluster=shared)
+
+
+def _contradiction(study: Study, context: Context, behaviour: Behaviour, draws: Draws) -> str:
+    """The most specific cause comes first, since each also upsets the actions' totals."""
+
+    def predict(predictors: Array, *, centre: bool = True) -> bool:
+        tests = max(np.count_nonzero(np.ptp(predictors, axis=0)), 1)
+        return bool(draws.p_values(predictors, centre=centre).min() * tests < ALARM)
+
+    previous, _ = past_actions(study)
+    if predict(previous):
+        return (
+            "the previous action predicts the next one, as when actions take turns or are not "
+            "drawn afresh"
+        )
+    shares = behaviour.modelled[:, 1:]
+    varied = shares[study.propensities < 1].std(axis=0)[0] > ROUNDING
+    if study.n_actions == 2 and varied and predict(shares):
+        return (
+            "the actions do not follow them, as when the column holds one action's chance on "
+            "every row. It must hold the chance of the row's own action"
+        )
+    if any(map(predict, _trends(study, context.times))):
+        return (
+            "the actions' shares change over time while the chances do not say so, as under a "
+            "bandit or a change of tutor"
+        )
+    ones = np.ones((study.n_rows, 1))
+    if predict(ones, centre=False):
+        worst = np.abs(draws.scores(ones, centre=False)[0]).argmax() + (study.n_actions == 2)
+        drawn = (study.propensities < 1) & study.possible[:, worst]
+        ratio = np.mean(study.taken[drawn, worst] / study.propensities[drawn])
+        name = quoted(context.actions[worst]) if context.actions else f"action {worst}"
+        return (
+            f"{name} occurs {ratio:.2f} times as often as its chances say (a sample-ratio "
+            "mismatch). Rows were lost or filtered out, or the chances are not those of the draws"
+        )
+    return ""
+
+
+def _trends(study: Study, times: Array | None) -> tuple[Array, Array]:
+    """Rising lines, and jumps, in the step and in the time. Each is [row, predictor]."""
+    clocks = [study.steps]
+    if times is not None:
+        # A row's own time may end the wait for its action, which depends on that action.
+        clocks.append(np.where(study.steps == 0, times, np.roll(times, 1)))
+    jumps = [
+        clock > cut
+        for clock in clocks
+        for cut in np.unique(np.quantile(clock, _TIME_CUTS, method="lower"))
+    ]
+    return pd.DataFrame(np.transpose(clocks)).rank().to_numpy(), np.transpose(jumps) * 1.0
+
+
+def _predicting_features(
+    study: Study, context: Context, behaviour: Behaviour, draws: Draws
+) -> list[int]:
+    """The features that predict their own row's draw, the clearest first."""
+    states = study.states.astype(float)
+    if not states.size:
+        return []
+    p_values = draws.p_values(states)
+    found = np.argsort(p_values)[: np.count_nonzero(p_values * len(p_values) < ALARM)]
+    if len(found) or context.vouched:
+        return found.tolist()
+    # Adjusting for the features moves the estimates by as much as their prediction of the outcome
+    # goes with the draws. So that one direction gets a test of its own, which is more sensitive.
+    rows = study.graded[study.owners]
+    terms = np.hstack([states, standardised(behaviour.contrasts)])[rows]
+    gram = terms.T @ terms + np.eye(terms.shape[1])
+    slopes = np.linalg.solve(gram, terms.T @ study.centred[study.owners][rows])[: len(p_values)]
+    predicted = (states @ slopes)[:, None]
+    if draws.p_values(predicted)[0] >= ALARM_IF_HARMFUL:
+        return []
+    moved = slopes * (draws.scores(states) @ draws.scores(predicted)[0])
+    return [int(moved.argmax())]
+
+
+def _cluster_columns(
+    study: Study, context: Context, draws: Draws, *, constant_only: bool
+) -> list[str]:
+    """The labels whose members seem to have shared their draws, the likeliest first.
+
+    A label that goes only loosely with the draws counts if it predicts the outcome too, since it
+    cannot otherwise mislead.
+    """
+    if context.alone:
+        return []
+    found = []
+    for name, column in context.labels.items():
+        levels = _levels(column)
+        n_levels, numbers = levels.max() + 1, pd.to_numeric(column, errors="coerce")
+        few = n_levels <= study.n_actions + 1
+        # Such as the arm's name, or a dose that is 0 in the other arm.
+        echo = any(len(set(levels[own])) == 1 for own in study.taken[study.starts].T > 0) or few
+        if not 1 < n_levels <= study.n_students / 2 or _names_actions(column, context):
+            continue
+        likeness = draws.likeness(levels[study.owners])
+        if likeness.p_value * context.labels.shape[1] >= ALARM:
+            continue
+        if likeness.correlation >= MOSTLY:
+            if echo and not _A_GROUP.search(str(name)):
+                continue
+        else:
+            if constant_only or name in context.unused or (few and name in context.columns):
+                continue
+            # Another result of the course, such as a mark, follows the action through the outcome.
+            given = np.c_[study.centred, numbers.rank() if numbers.nunique() > 2 else 0 * levels]
+            beyond = draws.likeness(levels[study.owners], np.nan_to_num(given)[study.owners])
+            if beyond.p_value >= ALARM or not _predicts_outcome(study, levels):
+                continue
+        found.append((-round(likeness.correlation, 1), n_levels, str(name)))
+    return [name for *_, name in sorted(found)]
+
+
+def _levels(column: pd.Series) -> Array:
+    """A student with an empty cell is alone in a level. [student]"""
+    codes = pd.factorize(column)[0]
+    return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+
+
+def _names_actions(column: pd.Series, context: Context) -> bool:
+    return {loose(str(label)) for label in column.dropna().unique()} <= set(
+        map(loose, context.actions)
+    )
+
+
+def _predicts_outcome(study: Study, levels: Array) -> bool:
+    """By a one-way analysis of variance, beyond the features."""
+    residuals, levels = start_residuals(study), pd.factorize(levels[study.graded])[0]
+    residuals = residuals - residuals.mean()
+    between = np.sum(sums_by(levels, residuals) ** 2 / np.bincount(levels))
+    freedom = levels.max(), len(levels) - levels.max() - 1
+    within = max(residuals @ residuals - between, 1e-300)
+    return bool(fdtrc(*freedom, between / within * freedom[1] / max(freedom[0], 1)) < 0.2)
+
+
+def _impossible(study: Study) -> Array:
+    """Where a feature, the step or the previous action lies beyond all rows that drew an action.
+
+    [row, action]
+    """
+    known = np.column_stack([study.states, study.steps, past_actions(study)[0]])
+    impossible = np.zeros_like(study.possible)
+    for action in np.unique(study.actions):
+        drew = known[study.actions == action]
+        for beyond in (known < drew.min(axis=0), known > drew.max(axis=0)):
+            expected = beyond.sum(axis=0) * len(drew) / study.n_rows
+            impossible[:, action] |= beyond[:, expected > NEVER].any(axis=1)
+    return impossible & study.possible

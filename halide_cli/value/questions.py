@@ -1,0 +1,124 @@
+"""What only the user knows of an experiment, and what they should know of it."""
+
+import re
+
+import numpy as np
+
+from halide_cli.data.findings import Findings, counted, listing, quoted, setting
+from halide_cli.data.log import Dataset
+from halide_cli.data.quality import returns
+from halide_cli.errors import InputError
+from halide_cli.value.assessment import too_small
+from halide_cli.value.design import Doubt
+from halide_cli.value.experiment import Experiment
+
+_FEWEST_ZEROS = 3
+_FAR = 2.5  # standard deviations below the mean of the other scores
+
+
+def require_outcome(dataset: Dataset) -> None:
+    outcomes = returns(dataset.grades)
+    if np.nanmax(outcomes) > np.nanmin(outcomes):
+        return
+    if "pretest" in dataset.grades:
+        raise InputError(
+            f"Every student of {dataset.name} has the same learning gain, so no policy can differ "
+            "in it. Check dataset.columns.pretest and dataset.columns.posttest."
+        )
+    raise InputError(
+        f"{dataset.name} has no outcome that differs between students, so there is no gain to "
+        "estimate. Give a `pretest` and a `posttest`, or a `quality` column, in the log or in "
+        "dataset.students, and leave dataset.graded=true."
+    )
+
+
+def require_answers(experiment: Experiment) -> None:
+    """Ask every open question at once."""
+    findings, settings = Findings(), experiment.settings
+    if settings.source != "table":
+        return  # halide built it, and knows its design
+    place = ", ".join(settings.decisions or [experiment.dataset.name])
+    doubts = {} if too_small(experiment.study) else experiment.design.doubts
+    if Doubt.ONE_DRAW in doubts:
+        findings.ask(
+            f"{place}: every student keeps one action on all their rows, which the chances of "
+            "separate draws cannot explain. Was it drawn once for each student?",
+            {"Yes": "dataset.draw=student", "No, they chose it": _not_drawn(experiment)},
+        )
+    if columns := doubts.get(Doubt.CLUSTER):
+        answers = {
+            f"Yes, by {quoted(name)}": _naming("dataset.columns.cluster", name) for name in columns
+        }
+        answers["No, one by one: the column came after the draw"] = _naming(
+            "dataset.columns.cluster", settings.columns.student[0]
+        )
+        findings.ask(
+            f"{place}: students with the same value in column {quoted(columns[0])} share their "
+            "action far beyond chance. Were they assigned together, as a class or a school is? "
+            "They then count as one draw.",
+            answers,
+        )
+    if columns := doubts.get(Doubt.RECORDED_AFTER):
+        findings.ask(
+            f"{place}: column {listing(map(quoted, columns), most=20)} predicts which action was "
+            "drawn in its own row. If the chances are right, nothing known before a draw can. Was "
+            "it recorded after the action? It would then hide the action's effect.",
+            {
+                "Yes": setting("dataset.exclude", [*settings.exclude, *columns]),
+                "No, it was known before": setting("dataset.features", ["*"]),
+            },
+        )
+    _ask_of_zeros(experiment, findings)
+    if findings.questions:
+        raise findings.refusal()
+
+
+def design_warnings(experiment: Experiment) -> list[str]:
+    """They quote no id and no cell."""
+    empty = np.isnan(experiment.study.propensities)
+    if experiment.basis == "estimated":
+        return [
+            "The actions' chances were not logged, so the gains are associations, and get no "
+            "verdict. If the log has them, set dataset.columns.propensity. If the actions were "
+            "drawn at random with fixed chances, set dataset.randomised=true."
+        ]
+    if not empty.any():
+        return []
+    effect = (
+        "so the gains are associations, and get no verdict"
+        if experiment.observational
+        else "so the intervals allow for the worst that those rows could do"
+    )
+    return [f"The chance is empty in {empty.sum():,} of {len(empty):,} rows, {effect}."]
+
+
+def _ask_of_zeros(experiment: Experiment, findings: Findings) -> None:
+    """A heap at 0, with a wide and nearly empty gap between it and the other scores."""
+    grades, settings = experiment.dataset.grades, experiment.settings
+    role = "posttest" if "posttest" in grades else "quality"
+    scores = grades[role].dropna().to_numpy()
+    others, zeros = scores[scores != 0], int((scores == 0).sum())
+    if settings.checks.zeros != "ask" or zeros < _FEWEST_ZEROS or len(np.unique(others)) < 5:
+        return
+    in_gap = (others < others.mean() / 3).sum()
+    if others.mean() > _FAR * others.std() and in_gap < zeros / 2:
+        findings.ask(
+            f"{', '.join(settings.students or settings.decisions or [experiment.dataset.name])}: "
+            f"the {role} is zero for {counted(zeros, 'student')}, far below everyone else's. Does "
+            "zero stand for no score, as for a student who was absent?",
+            {"Yes": "dataset.checks.zeros=drop", "No, they earned it": "dataset.checks.zeros=keep"},
+        )
+
+
+def _not_drawn(experiment: Experiment) -> str:
+    settings = experiment.settings
+    if experiment.basis == "randomised":
+        return "dataset.randomised=false"
+    excluded = [*settings.exclude, *(settings.columns.propensity or ())]
+    return f"dataset.columns.propensity=null {setting('dataset.exclude', excluded)}"
+
+
+def _naming(key: str, column: str) -> str:
+    return (
+        f"{key}={column}" if re.fullmatch(r"[A-Za-z_]\w*", column, re.A) else setting(key, [column])
+    )

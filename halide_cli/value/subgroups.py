@@ -1,0 +1,138 @@
+"""Whom a policy helps: each group's gain, and whether the groups differ."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from halide_cli.data.cells import loose
+from halide_cli.data.findings import listing, quoted
+from halide_cli.errors import InputError
+from halide_cli.stats.intervals import holm, p_value
+from halide_cli.trajectories import Array
+from halide_cli.value.assessment import Assessment, PolicyValue, assess
+from halide_cli.value.design import follows_draws
+from halide_cli.value.experiment import Experiment
+from halide_cli.value.study import Estimate
+from halide_cli.value.valuation import Valuation
+from halide_cli.value.verdicts import verdicts
+
+MOST_GROUPS = 20
+MOST_VALUES = 8  # a number with more is cut into thirds
+EMPTY = "(empty)"
+
+
+@dataclass(frozen=True, eq=False)
+class Subgroups:
+    column: str
+    groups: dict[str, Assessment]
+    # For each policy: `p_value`, of one gain in all groups; `differs`, by Holm's rule; and the
+    # groups with the clearest difference, `higher` and `lower`.
+    tests: pd.DataFrame
+
+
+def group_labels(experiment: Experiment, column: str) -> pd.Series:
+    """Each student's group, as ordered categories. A feature counts as in their first row."""
+    dataset = experiment.dataset
+    first = dataset.log.features.iloc[dataset.log.starts].reset_index(drop=True)
+    own = [dataset.log.keys[["semester"]], dataset.grades.filter(["pretest"]).mul(100).round(1)]
+    known = pd.concat([*own, first, dataset.unused, dataset.labels], axis=1)
+    places = [place for place, name in enumerate(known) if loose(name) == loose(column)]
+    if not places:
+        raise InputError(
+            f"--by {column}: no such column of what is known at a student's start. Those that can "
+            f"serve: {listing(map(quoted, dict.fromkeys(known)), most=30)}."
+        )
+    values = known.iloc[experiment.students, places[0]].reset_index(drop=True)
+    numbers = pd.to_numeric(values.astype("str"), errors="coerce")
+    if numbers.notna().sum() < values.notna().sum() or loose(column) == "semester":
+        labels, order = values.astype("str"), sorted(values.dropna().astype("str").unique())
+    else:
+        parts = (
+            pd.qcut(numbers, 3, duplicates="drop") if numbers.nunique() > MOST_VALUES else numbers
+        )
+        by_part = numbers.groupby(parts, observed=True)
+        low, high = (by_part.transform(end).map("{:g}".format) for end in ("min", "max"))
+        labels = low.where(low == high, low + " to " + high).where(numbers.notna())
+        order = list(labels.iloc[np.argsort(numbers.to_numpy())].dropna().unique())
+    order += [EMPTY] * bool(labels.isna().any())
+    if not 2 <= len(order) <= MOST_GROUPS:
+        raise InputError(
+            f"--by {column}: it makes {len(order):,} groups. Give a column with 2 to {MOST_GROUPS}."
+        )
+    return labels.fillna(EMPTY).astype(pd.CategoricalDtype(order, ordered=True))
+
+
+def compare_groups(valuation: Valuation, column: str, labels: pd.Series) -> Subgroups:
+    """Each group is fitted alone, so that none is shrunk towards the others."""
+    whole, context = valuation.assessment, valuation.experiment.context
+    study, design, groups, clusters = whole.study, whole.design, {}, {}
+    members = {name: (labels == name).to_numpy() for name in labels.cat.categories}
+    # Groups that the action itself sorts students into cannot be compared.
+    late = design.sound and follows_draws(study, design, np.array([*members.values()]).T)
+    for name, own in members.items():
+        rows = own[study.owners]
+        policies = {
+            key: f"{quoted(column)} predicts the draws, so it cannot have come before them"
+            if late
+            else policy
+            if isinstance(policy, str)
+            else policy[rows]
+            for key, policy in valuation.policies.items()
+        }
+        impossible = None if design.impossible is None else design.impossible[rows]
+        groups[name] = assess(
+            study.keep(rows),
+            policies,
+            context,
+            replace(design, impossible=impossible),
+            compare=False,
+            bounded=whole.bounded,
+        )
+        clusters[name] = pd.unique(study.clusters[own])
+    _judge_together([group.policies for group in groups.values()])
+    tests = []
+    for policy in valuation.policies:
+        estimates = {
+            name: _among(value.estimate, clusters[name], study.n_clusters)
+            for name, group in groups.items()
+            if (value := group.policies[policy]).estimate and not np.isnan(value.p_value)
+        }
+        tests.append({"policy": policy, **_clearest_difference(estimates)})
+    table = pd.DataFrame(tests, columns=["policy", "higher", "lower", "difference", "p_value"])
+    return Subgroups(column, groups, table.assign(differs=holm(list(table["p_value"]))))
+
+
+def _judge_together(tables: list[dict[str, PolicyValue]]) -> None:
+    """All groups' verdicts are one family of tests."""
+    places = [(table, name) for table in tables for name in table]
+    values = [table[name] for table, name in places]
+    gains = [value.estimate.gain if value.estimate else np.nan for value in values]
+    found = verdicts(gains, [value.p_value for value in values])
+    for (table, name), verdict in zip(places, found, strict=True):
+        table[name] = replace(table[name], verdict=verdict)
+
+
+def _among(estimate: Estimate, clusters: Array, n_clusters: int) -> Estimate:
+    """With its influence on the clusters of the whole study, which two groups may share."""
+    influence = np.zeros(n_clusters)
+    influence[clusters] = estimate.influence
+    return replace(estimate, influence=influence)
+
+
+def _clearest_difference(estimates: dict[str, Estimate]) -> dict[str, object]:
+    """The pair with the smallest p-value, with Bonferroni's allowance for all pairs."""
+    found = []
+    for higher, lower in combinations(sorted(estimates, key=lambda n: -estimates[n].gain), 2):
+        first, second = estimates[higher], estimates[lower]
+        apart = first.influence - second.influence
+        error = np.sqrt(apart @ apart + first.added_variance + second.added_variance)
+        excess = max(first.bounds[0] - second.bounds[1], 0.0)
+        p = p_value(excess / error, min(first.freedom, second.freedom)) if error else 1.0
+        found.append((p, higher, lower, first.gain - second.gain))
+    if not found:
+        return {"p_value": np.nan}
+    p, higher, lower, difference = min(found)
+    p = min(p * len(found), 1.0)
+    return {"higher": higher, "lower": lower, "difference": difference, "p_value": p}
