@@ -1,5 +1,6 @@
 """What a log supports, in the few sentences that open the page and the terminal's output."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import pandas as pd
@@ -81,6 +82,12 @@ def _of_groups(subgroups: Subgroups, digits: int) -> Iterator[str]:
             f"The gain of {row['policy']} differs by {column}: it is "
             f"{row['difference']:.{digits}f} higher for {row['higher']} than for {row['lower']}."
         )
+    unvalued = defaultdict(list)
+    for name, group in subgroups.groups.items():
+        if not any(value.estimate for value in group.policies.values()):
+            unvalued[next(reversed(group.policies.values())).reason].append(name)
+    for reason, names in unvalued.items():
+        yield f"No estimate where {column} is {listing(names)}: {reason}."
     if tests["p_value"].notna().any() and not tests["differs"].any():
         yield f"No gain is shown to differ by {column}, which does not show that they are equal."
 

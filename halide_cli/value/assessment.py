@@ -262,7 +262,8 @@ class _Fits:
         if value.estimate:
             if not observational(self.study) and max(np.abs(value.estimate.interval)) < sought:
                 return None  # settled: whatever its sign, the gain is too small to matter
-            sought = max(sought, abs(value.estimate.gain))
+            low, high = value.estimate.bounds
+            sought = max(sought, low, -high)
         known = not isinstance(policy, str)
         return self.planner.plan(policy - self.behaviour.modelled if known else None, sought)
 

@@ -15,6 +15,7 @@ from halide_cli.data.cells import loose
 from halide_cli.data.findings import quoted
 from halide_cli.stats.clusters import sums_by
 from halide_cli.stats.ridge import standardised
+from halide_cli.stats.splits import numbered
 from halide_cli.trajectories import Array
 from halide_cli.value.behaviour import Behaviour, observational
 from halide_cli.value.draws import Draws
@@ -26,6 +27,7 @@ ALARM_IF_HARMFUL = 0.006  # the same for the outcome that the features predict
 MOSTLY = 0.5  # a correlation of draws from which they count as shared
 NEVER = 12.0  # an action is impossible where it is absent, but this many were to be expected
 ROUNDING = 0.03  # propensities that vary less may do so by rounding alone
+_DAY = 86_400
 _TIME_CUTS = (0.1, 0.25, 0.5, 0.75, 0.9)
 _A_GROUP = re.compile(
     r"(?i)class|school|section|teacher|instructor|cohort|site|room|course|cluster"
@@ -171,7 +173,15 @@ def _contradiction(study: Study, context: Context, behaviour: Behaviour, draws: 
             "the actions do not follow them, as when the column holds one action's chance on "
             "every row. It must hold the chance of the row's own action"
         )
-    if any(map(predict, _trends(study, context.times))):
+    times = np.zeros(study.n_rows) if context.times is None else context.times
+    together = draws.likeness(_sittings(times))
+    drifts = any(map(predict, _trends(study, times)))
+    if together.p_value < ALARM and (together.correlation >= MOSTLY or not drifts):
+        return (
+            "decisions made at one time or on one day share their action. If a whole class was "
+            "drawn at once, add a column for it and name that in dataset.columns.cluster"
+        )
+    if drifts:
         return (
             "the actions' shares change over time while the chances do not say so, as under a "
             "bandit or a change of tutor"
@@ -189,12 +199,15 @@ def _contradiction(study: Study, context: Context, behaviour: Behaviour, draws: 
     return ""
 
 
-def _trends(study: Study, times: Array | None) -> tuple[Array, Array]:
+def _sittings(times: Array) -> Array:
+    """Each row's day if the times are dates, which count seconds since 1970; else its time."""
+    return numbered(times // _DAY if times.min() > 1000 * _DAY else times)
+
+
+def _trends(study: Study, times: Array) -> tuple[Array, Array]:
     """Rising lines, and jumps, in the step and in the time. Each is [row, predictor]."""
-    clocks = [study.steps]
-    if times is not None:
-        # A row's own time may end the wait for its action, which depends on that action.
-        clocks.append(np.where(study.steps == 0, times, np.roll(times, 1)))
+    # A row's own time may end the wait for its action, which depends on that action.
+    clocks = [study.steps, np.where(study.steps == 0, times, np.roll(times, 1))]
     jumps = [
         clock > cut
         for clock in clocks

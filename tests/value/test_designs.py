@@ -305,3 +305,10 @@ def test_a_log_with_nothing_but_actions_and_grades(value, steps):
     tables = replace(tables, log=bare, grades=tables.grades[["student", "quality"]][20:])
     assert value(tables)[0]["verdict"][PAIR[0]] == "better"
     assert value(replace(tables, log=bare[["student", "action"]]))[0]["low"][PAIR[0]] > 0
+
+
+def test_classes_that_only_their_days_show_get_no_verdict():
+    tables = made.by_class(3, classes=30)
+    days = tables.grades.pop("class").str[1:].astype(int)
+    tables.log["time"] = 1_700_000_000 + 86_400 * days + tables.log.index
+    assert "on one day" in assessed(replace(tables, settings={})).design.contradiction
