@@ -14,17 +14,16 @@ from halide_cli.methods.hierarchy_predictor import (
     high_level_episodes,
     reward_factors,
 )
-from halide_cli.methods.sizing import Size, start_mixture, start_segmentation, with_restart
+from halide_cli.methods.sizing import SegmentationSettings, Size, start_mixture, with_restart
 from halide_cli.policies.mixture import PolicyLearner, Segments
 from halide_cli.policies.settings import WeightedSettings
 from halide_cli.rewards.irl import RegulatorSettings, fit_regulator
-from halide_cli.segmentation.ticc import SegmentDims, TiccSettings
 from halide_cli.settings import Count, Share
 from halide_cli.trajectories import Demonstrations, Predictor
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hierarchy(Method, WeightedSettings):
+class Hierarchy(Method, WeightedSettings, SegmentationSettings):
     """High-level states, strategies and a reward regulator, each fitted in turn.
 
     >>> from halide_cli.methods.base import load_method
@@ -33,10 +32,6 @@ class Hierarchy(Method, WeightedSettings):
     (4, 3, 10)
     """
 
-    n_states: Annotated[Size, Field(alias="Q")]
-    window: Annotated[Size, Field(alias="omega")]
-    segment_dims: SegmentDims
-    ticc: TiccSettings
     n_strategies: Annotated[Size, Field(alias="O")]
     restart: Share | Literal["auto"]
     # THEMES1 has neither of these keys.
@@ -55,8 +50,7 @@ class Hierarchy(Method, WeightedSettings):
         regulator, factors = None, np.ones(data.n_rows)
         single, loops["single policy"] = em_edm.fit_one()
         ticc_rng, irl_rng = context.rng.spawn(2)
-        sizes = self.n_states, self.window, self.segment_dims
-        ticc = start_segmentation(data, *sizes, self.ticc, ticc_rng, diagnostics, context.cache)
+        ticc = self.start_ticc(data, ticc_rng, context)
 
         segments, moved, settled = Segments.whole(data), [], False
         for k in range(self.max_rounds):

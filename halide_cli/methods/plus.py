@@ -15,10 +15,10 @@ from halide_cli.methods.plus_predictor import PlusPredictor, steps_of
 from halide_cli.methods.plus_strategies import StrategyLearner, margin
 from halide_cli.methods.sizing import (
     AUTO_STRATEGIES,
+    SegmentationSettings,
     Size,
     record_choice,
     size_grid,
-    start_segmentation,
 )
 from halide_cli.policies.additive import Additive, AdditiveLearner
 from halide_cli.policies.ensemble import MEMBERS, EnsembleSettings, fit_ensemble
@@ -30,7 +30,6 @@ from halide_cli.policies.switching import (
 )
 from halide_cli.policies.tree_training import load_lightgbm
 from halide_cli.segmentation.segmenter import Segmenter
-from halide_cli.segmentation.ticc import SegmentDims, TiccSettings
 from halide_cli.settings import ONE_OR_MORE, NonNegative, Positive, Share
 from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import (
@@ -53,11 +52,7 @@ class _Trial:
 
 
 @dataclass(frozen=True, kw_only=True)
-class HalidePlus(Method, EnsembleSettings):
-    n_states: Annotated[Size, Field(alias="Q")]
-    window: Annotated[Size, Field(alias="omega")]
-    segment_dims: SegmentDims
-    ticc: TiccSettings
+class HalidePlus(Method, EnsembleSettings, SegmentationSettings):
     n_strategies: Annotated[Size | None, Field(alias="O")]
     alpha: Annotated[tuple[NonNegative, ...], *ONE_OR_MORE]
     past: TrackerSettings
@@ -123,8 +118,7 @@ class HalidePlus(Method, EnsembleSettings):
         self, data: Trajectories, rng: np.random.Generator, context: FitContext
     ) -> Segmenter:
         """High-level states, by MT-TICC."""
-        sizes, diagnostics = (self.n_states, self.window, self.segment_dims), context.diagnostics
-        ticc = start_segmentation(data, *sizes, self.ticc, rng, diagnostics, context.cache)
+        ticc, diagnostics = self.start_ticc(data, rng, context), context.diagnostics
         segmenter, _, diagnostics.loops["MT-TICC"] = ticc.fit(np.ones(data.n_rows))
         ticc.describe(diagnostics)
         return segmenter

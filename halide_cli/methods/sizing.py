@@ -1,6 +1,6 @@
 """The settings that may be `auto`, chosen from the training semesters alone."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -8,12 +8,13 @@ from pydantic import Field
 
 from halide_cli.cache import NO_CACHE, StageCache
 from halide_cli.diagnostics import Diagnostics, Loop
+from halide_cli.methods.base import FitContext
 from halide_cli.methods.hierarchy_predictor import HierarchyPredictor
 from halide_cli.policies.mixture import Mixture, PolicyLearner, Segments
 from halide_cli.policies.network import Networks
 from halide_cli.segmentation.segmenter import SegmentLearner, fit_frame
 from halide_cli.segmentation.ticc import SegmentDims, TiccSettings
-from halide_cli.settings import Count
+from halide_cli.settings import Count, Settings
 from halide_cli.trajectories import Trajectories, replay
 
 _Small = Annotated[Count, Field(le=64)]
@@ -27,6 +28,22 @@ RESTART_RATES = (0.0, 0.02, 0.05, 0.1, 0.2, 0.4)
 
 _EMPTY_SHARE = 0.01  # THEMES' rule: a strategy with less of the segments is empty
 _SMALL_GAIN = 0.005  # and a smaller gain in log-likelihood per decision is none
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentationSettings(Settings):
+    """The keys of every method that has high-level states."""
+
+    n_states: Annotated[Size, Field(alias="Q")]
+    window: Annotated[Size, Field(alias="omega")]
+    segment_dims: SegmentDims
+    ticc: TiccSettings
+
+    def start_ticc(
+        self, data: Trajectories, rng: np.random.Generator, context: FitContext
+    ) -> SegmentLearner:
+        sizes = self.n_states, self.window, self.segment_dims
+        return start_segmentation(data, *sizes, self.ticc, rng, context.diagnostics, context.cache)
 
 
 def size_grid(size: Size, automatic: range) -> list[int]:

@@ -1,19 +1,17 @@
 """THEMES0, the paper's ablation: high-level states by MT-TICC, and one EDM policy for each."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from pydantic import Field
 
 from halide_cli.data.quality import decision_weights
 from halide_cli.methods.base import FitContext, Method
 from halide_cli.methods.hierarchy_predictor import HierarchyPredictor
-from halide_cli.methods.sizing import Size, start_segmentation
+from halide_cli.methods.sizing import SegmentationSettings
 from halide_cli.policies.mixture import PolicyLearner, likelihoods_of
 from halide_cli.policies.per_state import ShrinkageSettings, note_if_unseparated
 from halide_cli.policies.settings import WeightedSettings
-from halide_cli.segmentation.ticc import SegmentDims, TiccSettings
 from halide_cli.trajectories import Array, Demonstrations, Predictor, Trajectories
 
 
@@ -32,11 +30,7 @@ class PerStatePredictor(HierarchyPredictor):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Themes0(Method, WeightedSettings):
-    n_states: Annotated[Size, Field(alias="Q")]
-    window: Annotated[Size, Field(alias="omega")]
-    segment_dims: SegmentDims
-    ticc: TiccSettings
+class Themes0(Method, WeightedSettings, SegmentationSettings):
     shrinkage: ShrinkageSettings
 
     def fit(self, demonstrations: Demonstrations, context: FitContext) -> Predictor:
@@ -47,8 +41,7 @@ class Themes0(Method, WeightedSettings):
         single, loops["single policy"] = edm.fit_one()
 
         ticc_rng, _ = context.rng.spawn(2)  # as in Algorithm 1, so both find the same states
-        sizes = self.n_states, self.window, self.segment_dims
-        ticc = start_segmentation(data, *sizes, self.ticc, ticc_rng, diagnostics, context.cache)
+        ticc = self.start_ticc(data, ticc_rng, context)
         segmenter, _, loops["RMT-TICC"] = ticc.fit(np.ones(data.n_rows))
 
         # By the forward pass: Viterbi has seen the next state, which can give the action away.
