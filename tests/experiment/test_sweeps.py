@@ -179,9 +179,10 @@ def test_jobs_share_an_encoder_only_on_the_same_data_and_keep_their_warnings(hal
     log.loc[log.index[[0, -1]], "topic"] = ["rare", "unheard of"]
     log.to_csv("other.csv", index=False)
     grid = ("dataset.decisions=log.csv,other.csv", "dataset.history.lags=1,2", "seed=0,1")
+    fixed = ("dataset.name=one", "dataset.features=[x,y,topic]")
     found = []
     for cache in ("true", "false"):
-        words = (*TOY, *grid, "dataset.name=one", f"cache={cache}", f"hydra.sweep.dir={cache}_")
+        words = (*TOY, *grid, *fixed, f"cache={cache}", f"hydra.sweep.dir={cache}_")
         halide("run", "-m", *words).ok()
         runs = records(f"{cache}_").items()
         found.append({path.name: (contents(path), record.warnings) for path, record in runs})
