@@ -11,8 +11,7 @@ columns:
 
 actions:
   attempt: ["0", attempt, answer]
-  hint: ["1", hint]
-  scaffold: ["2", "scaffold*"]
+  hint: ["1", "2", hint, "scaffold*"]  # the problem decides whether help is a hint or a scaffold
 
 merge: [order_id, problem_log_id]  # a problem is listed once for each of its skills
 features: []  # name here what you know to have come before the choice

@@ -11,7 +11,8 @@ columns:
   order: Order
 
 keep:  # not what the tool or a teacher does, nor the opening and closing of windows
-  EventType: {not: ["Compile.*", Run.Test, Intervention, "Feedback*", "Session.*", "Project.*"]}
+  EventType:
+    not: ["Compile*", "*.Test", Intervention, "Feedback*", "Session.*", "Project.*"]
   EventInitiator: {not: ["Tool*", "Instructor*"]}
 
 features: []  # the other columns describe the event itself

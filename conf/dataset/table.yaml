@@ -7,6 +7,7 @@ source: table
 name: null  # the data set's label in reports; null takes the decisions file's name
 decisions: null  # the log: a path, a list or a pattern. {semester} in a path becomes a column
 students: null  # the grades, given in the same ways; null where the log holds them
+platform: null  # moodle, datashop or xapi: what their presets do beyond the keys below
 
 # Headers match in any case or spacing. A list gives alternatives, "{A} {B}" joins two columns.
 columns:
@@ -24,6 +25,8 @@ columns:
   posttest: posttest  # the score after it
   expert: expert  # yes or no; overrides the rule that picks experts
 
+steps: []  # where a row is a whole sequence: the columns that hold its actions, in their order
+namesakes_by: []  # a column that tells apart students who have one id, such as their site
 keep: null  # for each column, what a row must hold: patterns, {from: 1, to: 60} or {not: patterns}
 actions: null  # for each action, the patterns of its events; rows that match none are left out
 merge: []  # the columns whose equal values make a student's rows one decision
@@ -54,6 +57,9 @@ checks:  # your answers to halide's questions: ask, drop what was found, or keep
   times: ask  # times, or an order of semesters, that the rest of the log contradicts
   marks: ask  # scores that seem to be on another scale
   zeros: ask  # a heap of final scores of 0, which halide value asks about; drop reads them as empty
+  case: ask  # ids that differ only in case; merge makes them one student
+  namesakes: ask  # grades under a name that several students have; keep takes them for one
+  partial_ids: drop  # joined ids of which a part is blank
 
 decimal: null  # point or comma, where a file leaves 1.234 or 1,234 open
 date_order: null  # dmy, mdy or ymd, where a file leaves 01/02/03 open

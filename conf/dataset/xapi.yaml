@@ -3,18 +3,21 @@ defaults:
   - table
   - _self_
 
+platform: xapi  # leaves out the statements that were voided
 columns:
   student: [actor.account.name, actor.mbox, actor.mbox_sha1sum, actor.openid,
     actor-account-name, actor-mbox, student]
   action: [verb.id, verb-id]
   time: [timestamp, stored]
+namesakes_by: [actor.account.homePage, actor-account-homePage]
 
 keep:
   verb.id: {not: ["*/voided"]}
+  verb-id: {not: ["*/voided"]}
 
 merge: [id]  # two queries may return one statement
 features: []  # the other fields describe the statement itself
 history:
   outcomes: [result.success, result.score.scaled, result-success]
 graded: auto
-optional: [verb.id, id, result.success, result.score.scaled, result-success]
+optional: [verb.id, verb-id, id, result.success, result.score.scaled, result-success]

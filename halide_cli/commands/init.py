@@ -1,19 +1,27 @@
 """`halide init`: a commented YAML file that describes a raw export."""
 
 import argparse
+import re
 import shlex
+import sys
 from collections.abc import Iterable
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 from halide_cli.errors import InputError
 from halide_cli.files import atomic, require_free
+
+_SETTING = re.compile(r"dataset(\.[\w.]+)?=")
+_HINT = re.compile(r"columns\.\w+|format\.\w+\.\w+|steps")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="halide init",
         description="Look at a platform's raw export, and write the settings that read it.",
-        epilog="example: halide init logs/*.csv --students grades/*.xlsx --output course.yaml",
+        epilog="example: halide init logs/*.csv --students grades/*.xlsx --output course.yaml. "
+        "Add what you know, as in dataset=moodle or dataset.columns.student=id.",
     )
     parser.add_argument("logs", metavar="LOG", nargs="+", help="the log's files, or a pattern")
     parser.add_argument(
@@ -31,7 +39,8 @@ def main() -> None:
         default=Path("course.yaml"),
         help="the file to write (default: %(default)s)",
     )
-    arguments = parser.parse_args()
+    words = [word for word in sys.argv[1:] if _SETTING.match(word)]
+    arguments = parser.parse_args([word for word in sys.argv[1:] if word not in words])
     output = arguments.output.expanduser()
     if output.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"--output {output}: give a name that ends in .yaml, as course.yaml.")
@@ -41,13 +50,31 @@ def main() -> None:
     from halide_cli.ingest.drafting.draft import draft
     from halide_cli.ingest.drafting.understanding import examine
 
-    page = draft(examine(arguments.logs, arguments.students), output.absolute().parent)
+    export = examine(arguments.logs, arguments.students, *_hints(words))
+    page = draft(export, output.absolute().parent)
     with atomic(output) as scratch:
         scratch.write_text(page.text, encoding="utf-8")
     print(f"Wrote {output}")
     _print_list("Guessed:", page.guesses)
     _print_list("For you to decide:", (text[0].upper() + text[1:] for text in page.questions))
     _try_out(output)
+
+
+def _hints(words: list[str]) -> tuple[dict[str, Any], str | None]:
+    """The values of the dotted keys that the user gave, and their preset."""
+    from halide_cli.commands.hydra.app import dataset_node
+
+    presets = [word.removeprefix("dataset=") for word in words if word.startswith("dataset=")]
+    words = [word for word in words if not word.startswith("dataset=")]
+    keys = [word.partition("=")[0].removeprefix("dataset.") for word in words]
+    if others := [key for key in keys if not _HINT.fullmatch(key)]:
+        raise InputError(
+            f"dataset.{others[0]} belongs in the draft, once it is written. Here, give only "
+            "dataset=PRESET, dataset.columns.*, dataset.format.* and dataset.steps."
+        )
+    node = dataset_node(words) if words else {}
+    hints = {key: reduce(dict.__getitem__, key.split("."), node) for key in keys}
+    return hints, presets[-1] if presets else None
 
 
 def _print_list(heading: str, items: Iterable[str]) -> None:

@@ -6,10 +6,10 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from fnmatch import fnmatchcase
+from fnmatch import translate
 from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -22,8 +22,10 @@ BLANKS = " \t\r\n\x00\x1a\u00a0\u2009\u200b\u202f\u3000\ufeff"
 # Among labels these are matched exactly, since None is a fine action and Nan a fine name.
 MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "NaT", r"\N")
 MISSING_SIGNS = ("?", "-", "--", ".", "\u2013", "\u2014")
-# Among numbers, also these, in any case. #DIV/0! is how a spreadsheet spells the mean of nothing.
-_NO_NUMBER = ("none", "nil", "missing", "n.a.", "#DIV/0!", "(null)", "-nan")
+# Among numbers, also these, in any case.
+_NO_NUMBER = ("none", "nil", "missing", "n.a.", "(null)", "-nan")
+# A spreadsheet's failed formula, in any language: #DIV/0!, #NULL!, #¿NOMBRE?, #NV and Err:502.
+_ERROR = re.compile(r"#[¡¿]?[^\W\da-z]{2,}(/0)?[!?]|#(N/?[ADV]|N/B|Н/Д)|Err:5\d\d")  # noqa: RUF001
 TRUTHS = {"true": 1.0, "false": 0.0}
 ANSWERS = {
     **TRUTHS,
@@ -72,11 +74,13 @@ class CellRules:
     missing: tuple[str, ...] = ()  # the user's own spellings of an empty cell
     decimal: Literal[".", ","] = "."
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    errors_empty: bool = True  # among labels too; older models may know #NULL! as a category
 
     def under(self, missing: Collection[str], decimal: str | None, date_order: Any) -> "CellRules":
         """These rules, but for what the `dataset` settings of these names say."""
         mark: Any = {"point": ".", "comma": ",", None: self.decimal}[decimal]
-        return CellRules(tuple(map(text_of, missing)), mark, date_order or self.date_order)
+        order = date_order or self.date_order
+        return CellRules(tuple(map(text_of, missing)), mark, order, self.errors_empty)
 
     @cached_property
     def no_number(self) -> frozenset[str]:
@@ -93,6 +97,8 @@ class CellRules:
         """A category, or without `signs` an action, which may well be called `?`."""
         text = text_of(value)
         if text in MISSING_WORDS or (signs and text in MISSING_SIGNS) or text in self.missing:
+            return None
+        if self.errors_empty and text[0] in "#E" and _ERROR.fullmatch(text):
             return None
         return None if self.codes and _number_in(text) in self.codes else text
 
@@ -115,7 +121,7 @@ class CellRules:
         """Text among numbers, spelled so that a cast reads it. Among `scores`, 6 / 20 is 30%."""
         cell = text_of(cell)
         text = cell.translate(_TYPOGRAPHY).removeprefix("=").strip("\"'")
-        if cell.casefold() in self.no_number or not text:
+        if cell.casefold() in self.no_number or not text or _ERROR.fullmatch(cell):
             return Respelled(None)
         if cell.casefold() in words:
             return Respelled(f"{words[cell.casefold()]:.0f}")
@@ -179,7 +185,19 @@ def _number_in(label: str) -> float | None:
 
 def matches(text: str, pattern: str) -> bool:
     """In any case, with * for any text and ? for one character. Other signs are literal."""
-    return fnmatchcase(text.casefold(), text_of(pattern).casefold().replace("[", "[[]"))
+    return bool(_compiled(pattern).match(text.casefold()))
+
+
+def matching_any(texts: Sequence[str], patterns: Collection[str]) -> np.ndarray:
+    """Whether each text `matches` one of the patterns."""
+    match = _compiled(*patterns).match
+    return np.array([bool(patterns and match(text.casefold())) for text in texts], bool)
+
+
+@lru_cache(maxsize=1 << 10)
+def _compiled(*patterns: str) -> re.Pattern[str]:
+    literal = (text_of(pattern).casefold().replace("[", "[[]") for pattern in patterns)
+    return re.compile("|".join(map(translate, literal)))
 
 
 def spelling(label: str) -> str:

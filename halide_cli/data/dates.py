@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from halide_cli.data.date_words import in_english, with_offsets
 from halide_cli.data.findings import Findings
 from halide_cli.trajectories import Array
 
@@ -20,11 +21,11 @@ _MONTH_AND_YEAR = r"(?i)[a-z]{3}.*\b\d{4}\b|\b\d{4}\b.*[a-z]{3}"
 _DAY = r"(?i)(?:^|[^\d:+])\d\d?(?:[^\d:]|$)"  # a short number that is no part of a clock time
 TIME_OF_DAY = r"(?i)^\d{1,2}:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?$"
 _ZONE = r":\d\d(?:\.\d+)? ?(?:[AaPp][Mm] ?)?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)\b"
-_NAMED_ZONE = r" (?:[A-FH-Z][A-Z]{1,3}T)$"  # EST and CEST, but not GMT
 _NO_YEAR = r"(?i)^(\d\d? [a-z]{3,9}|[a-z]{3,9} \d\d?),? (\d\d?:\d\d.*)$"
 _RESPELLINGS = {
     r"(\d) \([^()]+\)$": r"\1",  # GMT+0200 (Central European Summer Time), from JavaScript
     r"^(.* \d\d:\d\d:\d\d) ([A-Z]{3,4}) (\d{4})$": r"\3 \1 \2",  # the year last, from Java
+    r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일],? ?": r"\1/\2/\3 ",
     r"(:\d\d),(\d)": r"\1.\2",  # a decimal comma in the seconds
     r"^(\d\d?)([A-Za-z]{3})(\d{4}):? ?": r"\1 \2 \3 ",  # 01feb2024, from Stata and SAS
     r"(\d) (\d\d?)\.(\d\d)\.(\d\d)\b": r"\1 \2:\3:\4",  # 15.04.00, from Oracle
@@ -63,7 +64,7 @@ class Dates:
         text = text.str.replace("[\\s\u00a0\u202f]+", " ", regex=True).str.lstrip("'")
         for pattern, plain in _RESPELLINGS.items():
             text = text.str.replace(pattern, plain, regex=True)
-        self.text = text.str.strip()
+        self.text = in_english(text.str.strip())
 
     def parse(self, option: str | None, usual: str | None = None) -> Array:
         """[spelling]. The `usual` order counts only where the cells and the option are silent."""
@@ -74,10 +75,7 @@ class Dates:
         if len(text) and text.str.match(_NO_YEAR).all():
             self.findings.note(f"{self._at(None)}: no years, so all count as within one year.")
             text = _in_one_year(text)
-        # One named zone shifts every time alike. Several would need offsets, and CST has three.
-        named = text.str.contains(_NAMED_ZONE) & text.str.contains(":")
-        if named.all() and text.str.split().str[-1].nunique() == 1:
-            text = text.str.replace(_NAMED_ZONE, "", regex=True)
+        text = with_offsets(text)
         numeric = text.str.match(_THREE_NUMBERS) & ~text.str.match(r"\d{4}-\d\d-\d\d")
         if numeric.any():
             self._refuse_half_swapped(text[numeric], text[~numeric])

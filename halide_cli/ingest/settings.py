@@ -16,6 +16,7 @@ from halide_cli.settings import Positive, Settings, adapter, build, read_preset
 # What a model needs to read another export. Paths, encodings and sheets belong to one file.
 _RECIPE = {"columns", "keep", "actions", "merge", "optional", "graded", "ties", "missing"}
 _RECIPE |= {"max_score", "max_pretest", "max_posttest", "extra_credit", "decimal", "date_order"}
+_RECIPE |= {"platform", "steps", "namesakes_by"}
 _RECIPE |= {"time_of", "checks", "max_scores"}
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 
@@ -118,6 +119,9 @@ class Checks(Settings):
     times: Literal["ask", "keep"]
     marks: Literal["ask", "keep"]
     zeros: Answer
+    case: Literal["ask", "merge", "keep"]
+    namesakes: Answer
+    partial_ids: Literal["drop", "keep"]
 
 
 @dataclass(frozen=True)
@@ -126,7 +130,10 @@ class TableSettings(Settings):
     name: str | None
     decisions: Names | None
     students: Names | None
+    platform: Literal["moodle", "datashop", "xapi"] | None
     columns: ColumnNames
+    steps: Names
+    namesakes_by: Names
     keep: dict[str, Annotated[RowTest, BeforeValidator(_row_test)]] | None
     actions: Annotated[dict[str, Names] | None, BeforeValidator(_from_pairs)]
     merge: Names | None

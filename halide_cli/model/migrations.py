@@ -66,6 +66,12 @@ def _keep_reading_of_time(model: Tree, arrays: Arrays) -> None:
         model["reading"]["ties"] = "file_order"
 
 
+def _keep_reading_of_ids(model: Tree, arrays: Arrays) -> None:
+    """These models took each id as it was spelled, and a spreadsheet's error for a category."""
+    model["reading"]["checks"] |= {"case": "keep", "partial_ids": "keep"}
+    model["cells"]["errors_empty"] = False
+
+
 def _widen_trackers(model: Tree, arrays: Arrays) -> None:
     owners = [model["encoder"], *predictors(model, "logistic", "boosting")]
     for owner in owners + [each["inputs"] for each in predictors(model, "lightgbm", "plus")]:
@@ -152,6 +158,7 @@ STEPS: dict[int, list[Step]] = {
     3: [
         _name_intercepts,
         _keep_reading_of_time,
+        _keep_reading_of_ids,
         _widen_trackers,
         _merge_traces_into_trackers,
         _give_classifiers_inputs,

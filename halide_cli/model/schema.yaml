@@ -6,7 +6,7 @@ model: {id, provenance: provenance, actions, clock, typical_gap, reading, cells:
   predictor: predictor}
 provenance: {method, settings, data, seed, dataset, simulated, data_hash, semesters, students,
   decisions, versions, sketch}
-cell_rules: {missing, decimal, date_order}
+cell_rules: {missing, decimal, date_order, errors_empty}
 encoder: {actions, numeric, categorical, categories, flagged, outcomes, tracker: tracker, mean,
   scale, outcome_categories, bounds, time_of}
 tracker: {n_actions, n_outcomes, signals, lags, decay, typical_gap, first_lag, n_features}

@@ -76,8 +76,8 @@ GERMAN = ["Zeit", "Vollständiger Name", "Betroffen", "Kontext", "Komponente", "
     [
         ([True] * 3, "moodle"),
         ([False] * 3, "moodle"),
-        ([[*GERMAN, "Herkunft", "IP"]] * 3, "table"),
-        ([True, True, ["Timestamp", "Learner", "a", "b", "c", "Event", "d", "e", "f"]], "table"),
+        ([[*GERMAN, "Herkunft", "IP"]] * 3, "moodle"),
+        ([True, True, ["Timestamp", "Learner", "a", "b", "c", "Event", "d", "e", "f"]], "moodle"),
     ],
     ids=["as downloaded", "no header", "in German", "renamed in the last year"],
 )
@@ -167,11 +167,56 @@ def test_a_draft_that_cannot_be_read_says_what_to_set(init):
     assert Path("course.yaml").exists()
 
 
+def test_a_draft_is_written_whatever_is_unknown_and_hints_settle_it(init):
+    Path("numbers.csv").write_text("a,b\n1,2\n3,4\n", encoding="utf-8")
+    assert "Which column is the action?" in init("numbers.csv", output="open.yaml")
+    assert "Decide: which column" in Path("open.yaml").read_text(encoding="utf-8")
+    init("numbers.csv", "dataset.columns.student=a", "dataset.columns.action=b")
+    assert drafted().log.actions.tolist() == ["2", "4"]
+
+
+def test_columns_id_and_action(init):
+    pd.DataFrame({"id": [1, 1, 2, 2, 3], "action": list("pqqpp")}).to_csv("log.csv", index=False)
+    init("log.csv")
+    assert drafted().log.lengths.tolist() == [2, 2, 1]
+
+
+def test_a_survey_that_numbers_each_countrys_students_anew(init):
+    rng = np.random.default_rng(0)
+    grades = pd.DataFrame({"CNT": np.repeat(["DNK", "NOR"], 15), "NR": np.tile(range(15), 2)})
+    log = grades.loc[grades.index.repeat(40)].rename(columns=str.lower)
+    log = log.assign(click=np.tile(range(40), 30), event=rng.choice(["try", "reset"], len(log)))
+    log.to_csv("log.csv", index=False)
+    grades = grades.assign(PV1=rng.random(30), PV2=rng.random(30), W_STUWT=rng.random(30))
+    grades.round(4).to_csv("grades.csv", index=False)
+    assert "Which of 'PV1', 'PV2' ranks" in init("log.csv", "--students", "grades.csv")
+    init("log.csv", "--students", "grades.csv", "dataset.columns.quality=PV1", output="b.yaml")
+    dataset = drafted("b.yaml")
+    assert dataset.log.lengths.tolist() == [40] * 30
+    assert dataset.groups["CNT"].value_counts().tolist() == [15, 15]
+
+
+@pytest.mark.parametrize(
+    "steps", [["T1", "T2", "T3", "T4"], ["Sep.93", "Oct.93", "Nov.93", "Dec.93"], list("1234")]
+)
+def test_a_column_for_each_step(init, steps):
+    actions = np.random.default_rng(1).choice(["read", "quiz", "ask"], (12, 4))
+    table = pd.DataFrame(actions, columns=steps)
+    table.insert(0, "who", [f"s{number:02}" for number in range(12)])
+    table.to_csv("log.csv", index=False)
+    table[["who"]].assign(mark=list("ABCF") * 3).to_csv("grades.csv", index=False)
+    init("log.csv", "--students", "grades.csv")
+    dataset = drafted()
+    assert dataset.log.actions.tolist() == actions.ravel().tolist()
+    assert dataset.grades["quality"].tolist() == [4, 3, 2, 0] * 3
+
+
 def test_refusals_write_nothing(init):
     Path("numbers.csv").write_text("a,b\n1,2\n3,4\n", encoding="utf-8")
-    for log, words in [("absent.csv", "no such file"), ("numbers.csv", "no column looks like")]:
-        with pytest.raises(InputError, match=words):
-            init(log)
+    with pytest.raises(InputError, match="no such file"):
+        init("absent.csv")
+    with pytest.raises(InputError, match="belongs in the draft"):
+        init("numbers.csv", "dataset.max_score=20")
     assert not Path("course.yaml").exists()
     Path("course.yaml").write_text("mine", encoding="utf-8")
     with pytest.raises(InputError, match="already exists"):

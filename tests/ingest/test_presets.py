@@ -86,7 +86,7 @@ def test_assistments(tmp_path):
 10,7,1,0,2,Area,1,1
 """,
     ).log
-    assert log.actions.tolist() == ["hint", "scaffold", "attempt"]
+    assert log.actions.tolist() == ["hint", "hint", "attempt"]
     assert (list(log.features), list(log.outcomes)) == ([], ["correct", "hint_count", "original"])
 
 
@@ -139,4 +139,12 @@ def test_the_documented_examples_are_short_and_valid():
         assert table_settings(read_preset("dataset", preset, keys)).decisions
         assert len(example.splitlines()) <= 15
         presets.add(preset)
-    assert presets == {"moodle", "datashop", "assistments", "progsnap2", "xapi"}
+    assert presets - {"table"} == {
+        "moodle",
+        "datashop",
+        "assistments",
+        "progsnap2",
+        "xapi",
+        "canvas",
+        "edx",
+    }

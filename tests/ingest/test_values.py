@@ -163,9 +163,50 @@ def test_a_cell_that_is_no_date_is_refused(tmp_path, cell):
     assert f"row 4 ('{cell}')" in refusal(one_column, tmp_path, "time", cells)
 
 
-def test_two_named_time_zones_are_refused(tmp_path):
-    cells = ["2024-03-09 15:00 EST", "2024-03-11 15:00 EDT"]
-    assert mentions(refusal(one_column, tmp_path, "time", cells), "row 2", "+01:00")
+@pytest.mark.parametrize(
+    ("winter", "summer"), [("EST", "EDT"), ("CST", "CDT"), ("CET", "CEST"), ("GMT", "BST")]
+)
+def test_the_clocks_go_forward(tmp_path, winter, summer):
+    cells = [f"2024-03-09 15:00 {winter}", f"2024-04-01 15:00 {summer}"]
+    assert one_column(tmp_path, "time", cells).gaps[1] == (23 * 24 - 1) * 3600
+
+
+def test_a_zone_with_several_meanings_is_refused(tmp_path):
+    cells = ["2024-03-09 15:00 EST", "2024-03-11 15:00 IST"]
+    assert mentions(refusal(one_column, tmp_path, "time", cells), "row 3", "+01:00")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["mar, 13 de febrero de 2024, 15:04", "mar, 5 de marzo de 2024, 9:30 a. m."],
+        ["Dienstag, 13. Februar 2024, 15:04 Uhr", "5. März 2024 um 09:30"],
+        ["13 févr. 2024 à 15:04", "5 mars 2024 à 09:30"],
+        ["13 февраля 2024 г., 15:04", "5 марта 2024 г., 09:30"],  # noqa: RUF001
+        ["13 lut 24 15:04", "5 mar 24 09:30"],
+        ["13 Şubat 2024, Salı, 15:04", "5 Mart 2024, Salı, 09:30"],  # noqa: RUF001
+        ["2024. február 13. 15:04", "2024. március 5. 9:30"],
+        ["2024年2月13日 15:04", "2024年 3月 5日 09:30"],
+    ],
+)
+def test_months_in_any_language(tmp_path, cells):
+    times = one_column(tmp_path, "time", cells).time_labels
+    assert times.tolist() == ["2024-02-13T15:04:00", "2024-03-05T09:30:00"]
+
+
+def test_a_month_that_two_languages_share_needs_another(tmp_path):
+    cells = ["3 listopada 2023 10:00", "4 listopada 2023 10:00"]  # Croatian for October
+    assert "not a date" in refusal(one_column, tmp_path, "time", cells)
+    log = one_column(tmp_path, "time", [*cells, "1 grudnia 2023 10:00"])
+    assert log.time_labels[0] == "2023-11-03T10:00:00"
+
+
+@pytest.mark.parametrize("error", ["#NULL!", "#¡VALOR!", "#NAME?", "#NV", "#ЗНАЧ!", "Err:502"])
+def test_a_spreadsheets_errors_are_empty_however_many(tmp_path, error):
+    numbers = one_column(tmp_path, "x", [error, error, error, "2"]).features["x"]
+    np.testing.assert_array_equal(numbers, [np.nan, np.nan, np.nan, 2])
+    words = one_column(tmp_path, "x", [error, "#help?", error, "b"]).features["x"]
+    assert words.dropna().tolist() == ["#help?", "b"]
 
 
 def test_minus_zero_is_zero(tmp_path):

@@ -94,8 +94,8 @@ def _read_alike(column: Column, reader: NumberReader) -> Array:
     clocks = flags(pc.match_substring_regex(as_text(sample), TIME_OF_DAY))
     if probe.words.sum() <= np.isfinite(probe.values[~clocks]).sum():
         return compact_dates(reader.read(column).values)
-    empty = reader.rules.no_number
-    labels = read_labels(column, lambda cell: None if (t := text_of(cell)).lower() in empty else t)
+    empty, label = reader.rules.no_number, reader.rules.label
+    labels = read_labels(column, lambda c: None if text_of(c).lower() in empty else label(c))
 
     def at(spellings: Any) -> str:
         return column.place if spellings is None else column.at(np.isin(labels.codes, spellings))

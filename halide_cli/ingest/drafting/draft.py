@@ -1,17 +1,20 @@
 """Writes the settings for a raw export, with what was guessed and what is left to decide."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
 
-from halide_cli.data.cells import loose, matches
+from halide_cli.data.cells import loose
 from halide_cli.data.findings import listing, quoted
+from halide_cli.ingest.cells.columns import columns_found
 from halide_cli.ingest.drafting.commented_yaml import Page, entry, one_or_all
 from halide_cli.ingest.drafting.events import MOST_ACTIONS, candidates, tally
-from halide_cli.ingest.drafting.guesses import NAMES, full_marks
+from halide_cli.ingest.drafting.guesses import NAMES, full_marks, score_columns
 from halide_cli.ingest.drafting.survey import Layout
 from halide_cli.ingest.drafting.understanding import Export, Files, total_counts
+from halide_cli.ingest.reshaping.derived import fields_of
 
 _SCORES = ("pretest", "posttest", "quality")
 _WIDEST = 50  # columns that are searched for other events
@@ -39,7 +42,10 @@ def draft(export: Export, folder: Path) -> Page:
 
 
 def _files(page: Page, export: Export, folder: Path) -> None:
-    headers = {}
+    formats: dict[str, dict[str, object]] = {}
+    for dotted, value in _hints(export, "format.").items():
+        kind, key = dotted.split(".")
+        formats.setdefault(kind, {})[key] = value
     for key, files in (("decisions", export.log), ("students", export.grades)):
         if files is None:
             continue
@@ -56,8 +62,7 @@ def _files(page: Page, export: Export, folder: Path) -> None:
             )
         headless = [layout for layout in files.layouts if layout.headless]
         if headless:
-            names = headless[0].sheets[0].header
-            headers[key] = {"header": False if names[0] == "1" else names}
+            formats.setdefault(key, {})["header"] = False
             page.guess(f"{headless[0].sheets[0].name} has no header: its first row is data.")
         if headless and len(files.layouts) > 1:
             page.ask(f"the files of `{key}` differ, and not all have a header. Give each one.")
@@ -68,8 +73,17 @@ def _files(page: Page, export: Export, folder: Path) -> None:
             "is each log a semester of its own? Then write {semester} for the part of the path "
             "that names it, as in logs/{semester}.csv."
         )
-    if headers:
-        page.set("format", headers)
+    if formats:
+        page.set("format", formats)
+    if steps := export.hints.get("steps"):
+        page.set("steps", steps, "the columns that hold a row's actions, in their order")
+        named = listing(map(quoted, steps if isinstance(steps, list) else [steps]))
+        page.guess(f"Each row is a sequence, with its steps in the columns {named}.")
+
+
+def _hints(export: Export, prefix: str) -> dict[str, object]:
+    found = (key for key in export.hints if key.startswith(prefix))
+    return {key.removeprefix(prefix): export.hints[key] for key in found}
 
 
 def _seen_from(folder: Path, pattern: str) -> str:
@@ -91,12 +105,24 @@ def _columns(page: Page, export: Export) -> pd.Series:
         ids = export.settings.columns.student
         chosen["student"] += [n for n in ids if any(layout.find(n) for layout in log.layouts)]
     joined = [layout.column(_MOODLE_EVENT) for layout in log.layouts]
-    if all(joined) and {loose(name) for name in chosen["action"]} == {"eventname"}:
+    given = _hints(export, "columns.")
+    if (
+        "action" not in given
+        and all(joined)
+        and {loose(name) for name in chosen["action"]} == {"eventname"}
+    ):
         chosen["action"], events = [_MOODLE_EVENT], total_counts([f for f in joined if f])
+    if is_wide := bool(export.hints.get("steps")):  # these are made of the steps and the rows
+        chosen["action"] = []
+        chosen["student"] = [name for name in chosen["student"] if name != "student"]
+    _ask_of_roles(page, log, given)
     heading = len(page.lines)
     page.remark("columns:")  # YAML would read a key with only comments under it as null
+    for role, value in given.items():
+        page.lines[heading] = "columns:"
+        page.set(role, value, nested=True)
     for role, names in chosen.items():
-        if not names:
+        if not names or role in given:
             continue
         fields = [field for files in everywhere for field in files.fields(role)]
         example = f"such as {quoted(fields[0].counts.index[0])}" if len(fields[0].counts) else ""
@@ -113,16 +139,30 @@ def _columns(page: Page, export: Export) -> pd.Series:
         page.guess(
             f"The {role} is column {' or '.join(map(quoted, dict.fromkeys(names)))} ({comment})."
         )
-    if not (chosen["time"] or chosen["order"]):
+    if not (chosen["time"] or chosen["order"] or is_wide):
         page.ask("no column looks like a time. Are each student's rows in time order?")
     return events
 
 
+def _ask_of_roles(page: Page, log: Files, given: Collection[str]) -> None:
+    for role in ("student", "action"):
+        if role not in {*given, *log.named} and not all(role in own for own in log.roles):
+            page.ask(
+                f"which column is the {role}? Name it in columns.{role}. "
+                f"{columns_found(log.layouts[0].sheets[0])} Is this the log, and not the grades?"
+            )
+    if "student" not in given and any("{" in field.name for field in log.fields("student")):
+        page.ask("an id alone repeats in the grades, so it was joined. Is that one student?")
+
+
+def _used(files: Files) -> set[str]:
+    fields = (field for roles in files.roles for field in roles.values())
+    return {loose(name) for field in fields for name in fields_of(field.name)}
+
+
 def _actions(page: Page, export: Export, events: pd.Series) -> None:
-    for column, test in (export.settings.keep or {}).items():
-        if any(loose(field.name) == loose(column) for field in export.log.fields("action")):
-            dropped = [any(matches(e.split(": ")[-1], p) for p in test.but) for e in events.index]
-            events = events[~pd.Series(dropped, events.index, dtype=bool)]
+    if events.empty:
+        return
     if export.settings.actions:
         actions, rest = tally(export.settings.actions, events)
     else:
@@ -161,6 +201,7 @@ def _other_event_columns(log: Files) -> list[str]:
         f"{quoted(field.name)} (such as {quoted(field.counts.index[0])})"
         for field in layout.fields[:_WIDEST]
         if field not in used
+        and field.index not in field.sheets[0].spent
         and field.kind == "text"
         and 2 <= len(field.counts) <= layout.n_rows / 4
     ]
@@ -169,10 +210,9 @@ def _other_event_columns(log: Files) -> list[str]:
 def _features(page: Page, export: Export) -> None:
     if export.preset != "table":
         return
-    log = export.log
-    used = {field.name for roles in log.roles for field in roles.values()}
-    names = (field.name for layout in log.layouts for field in layout.fields)
-    others = [name for name in dict.fromkeys(names) if name not in used and name not in _SCORES]
+    log, used = export.log, _used(export.log)
+    names = (f.name for own in log.layouts for f in own.fields if f.index not in f.sheets[0].spent)
+    others = [name for name in dict.fromkeys(names) if loose(name) not in {*used, *_SCORES}]
     if not others:
         return
     usable = [name for name in others if all(_is_outcome(layout, name) for layout in log.layouts)]
@@ -198,23 +238,31 @@ def _is_outcome(layout: Layout, name: str) -> bool:
 
 def _grades(page: Page, export: Export) -> None:
     grades = export.grades
+    scores = (f.name for sheet in (grades.layouts if grades else ()) for f in score_columns(sheet))
+    taken = _used(grades) if grades else set()
+    others = [quoted(name) for name in dict.fromkeys(scores) if loose(name) not in taken]
     if grades is None or not any(grades.fields(role) for role in _SCORES):
+        if any(export.hints.get(f"columns.{role}") for role in _SCORES):
+            return
+        if others:
+            page.ask(
+                f"which of {listing(others, most=_SHOWN)} ranks the students? No name says. Give "
+                "it as columns.quality, or two tests as columns.pretest and columns.posttest."
+            )
+            return
         page.ask(
             "no grades were found, so every student counts as an equally good expert, unless the "
             "log holds some. Name a grade sheet in `students`, and its score in columns.quality."
         )
         page.set("graded", "auto" if grades is None else False)
-    elif grades.fields("pretest"):
+    elif grades.fields("pretest") and grades.fields("posttest"):
         _maxima(page, grades)
-    else:
-        scores = (f.name for sheet in grades.layouts for f in sheet.fields if f.kind == "number")
-        taken = {field.name for field in [*grades.fields("student"), *grades.fields("quality")]}
-        if others := [name for name in dict.fromkeys(scores) if name not in taken]:
-            page.ask(
-                f"should students be ranked by {quoted(grades.fields('quality')[0].name)}? The "
-                f"grades also hold {listing(map(quoted, others), most=_SHOWN)}. For a learning "
-                "gain, name columns.pretest and columns.posttest in its place."
-            )
+    elif others and grades.fields("quality") and "columns.quality" not in export.hints:
+        page.ask(
+            f"should students be ranked by {quoted(grades.fields('quality')[0].name)}? The "
+            f"grades also hold {listing(others, most=_SHOWN)}. For a learning "
+            "gain, name columns.pretest and columns.posttest in its place."
+        )
 
 
 def _maxima(page: Page, grades: Files) -> None:

@@ -1,7 +1,7 @@
 """What each column of some files holds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,19 +13,20 @@ import pyarrow.compute as pc
 
 from halide_cli.data.cells import MISSING_SIGNS, MISSING_WORDS, loose
 from halide_cli.data.findings import Findings
-from halide_cli.ingest.formats.opening import open_sheet
+from halide_cli.ingest.formats.opening import EmptyFileError, open_sheet
 from halide_cli.ingest.formats.sheet import Sheet
 from halide_cli.ingest.reshaping.derived import with_joined_columns
-from halide_cli.ingest.settings import table_settings
+from halide_cli.ingest.settings import FileFormat
 
 Kind = Literal["moment", "date", "clock", "address", "number", "text", "empty"]
 
-_DATE = r"\d{1,4}[-./]\d\d?[-./]\d{1,4}|\d\d?[ -][a-z]{3,9}\b|[a-z]{3,9}\.? \d\d?\b"
+_MONTH = r"[^\W\d]{3,12}"
+_DATE = rf"\d{{1,4}}[-./年]\d\d?[-./月]\d+|\d\d?\.?[ -](de )?{_MONTH}\b|{_MONTH}\.? \d\d?\b"
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?"
 _KINDS: dict[Kind, re.Pattern[str]] = {
     "clock": re.compile(_CLOCK, re.IGNORECASE),
     "moment": re.compile(
-        rf"([a-z]+,? )?({_DATE}).*?{_CLOCK}.{{0,45}}|1\d{{9}}(\d{{3}})?(\.\d+)?", re.IGNORECASE
+        rf"([^\W\d]+[.,]* )?({_DATE}).*?{_CLOCK}.{{0,45}}|1\d{{9}}(\d{{3}})?(\.\d+)?", re.IGNORECASE
     ),
     "date": re.compile(
         r"\d{1,4}[-./]\d\d?[-./]\d{1,4}|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}", re.IGNORECASE
@@ -58,6 +59,11 @@ class Field:
         )
         empty = counts.index.isin([*MISSING_WORDS, *MISSING_SIGNS])
         return counts[~empty].sort_values(ascending=False, kind="stable")
+
+    @cached_property
+    def ids(self) -> pd.Index:
+        """The values in one case, and without what exports put before an id."""
+        return self.counts.index.str.replace("^(#|mailto:)", "", regex=True).str.lower().unique()
 
     @property
     def is_all_numbers(self) -> bool:
@@ -104,24 +110,33 @@ class Layout:
 
     def column(self, name: str) -> Field | None:
         """As `find`, also for a name that joins columns, such as "{First name} {Last name}"."""
-        sheets = [with_joined_columns(sheet, [name]) for sheet in self.sheets]
-        return Layout(sheets, self.headless).find(name) if "{" in name else self.find(name)
+        if "{" not in name:
+            return self.find(name)
+        return self.through(lambda sheet: with_joined_columns(sheet, [name])).find(name)
 
-    def named(self, names: Sequence[str]) -> "Layout":
-        return Layout([replace(sheet, header=list(names)) for sheet in self.sheets], self.headless)
+    def through(self, change: Callable[[Sheet], Sheet]) -> "Layout":
+        return Layout([change(sheet) for sheet in self.sheets], self.headless)
 
     @cached_property
     def _by_name(self) -> dict[str, Field]:
-        return {loose(field.name): field for field in self.fields}
+        named = {loose(field.name): field for field in self.fields}
+        former = ((own, named.get(loose(new))) for own, new in self.sheets[0].renamed.items())
+        return {own: field for own, field in former if field} | named
 
 
-def survey(paths: Sequence[Path], role: str, wanted: Sequence[str]) -> list[Layout]:
+def survey(
+    paths: Sequence[Path], role: str, form: FileFormat, wanted: Sequence[str]
+) -> list[Layout]:
     """`role` is decisions or students, and `wanted` names that a header may hold."""
-    form = getattr(table_settings({}).format, role)
     groups: dict[tuple[bool, tuple[str, ...]], list[Sheet]] = {}
     for path in paths:
-        sheet = open_sheet(path, role, form, wanted, Findings())
-        if headless := _header_is_data(sheet, wanted):
+        try:
+            sheet = open_sheet(path, role, form, wanted, Findings())
+        except EmptyFileError:
+            if groups or path != paths[-1]:
+                continue
+            raise
+        if headless := form.header is None and _header_is_data(sheet, wanted):
             sheet = open_sheet(path, role, replace(form, header=()), wanted, Findings())
         groups.setdefault((headless, tuple(sheet.header)), []).append(sheet)
     return [Layout(sheets, headless) for (headless, _), sheets in groups.items()]
@@ -136,6 +151,9 @@ def _header_is_data(sheet: Sheet, wanted: Sequence[str]) -> bool:
     names = sheet.header
     if len({*map(loose, names)} & {*map(loose, wanted)}) >= 2:
         return False
+    numbers = [int(name) for name in names if name.isdecimal()]
+    if len(numbers) > 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers))):
+        return False  # steps, or weeks
     kinds = [_kind(name) for name in names]
     recur = sum(
         name in sheet.column(index).text[:5000].to_pylist()

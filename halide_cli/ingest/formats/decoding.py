@@ -20,7 +20,7 @@ from halide_cli.ingest.settings import FileFormat
 _DECODING_COPIES = 4  # of the file, in memory while it is decoded
 # The detector skips plain ASCII, and from there on reads only 8 MB a second.
 _EVIDENCE = re.compile(rb"[\x80-\xff].{0,250000}[^\r\n]*", re.DOTALL)
-_BETWEEN_ZEROS = re.compile(r"[^\0]\0+[^\0]+\0+[^\0]")
+_BETWEEN_ZEROS = re.compile(r"([^\0]\0{1,3}){3}")
 
 
 def read_text(

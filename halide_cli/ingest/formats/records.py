@@ -23,10 +23,14 @@ JSON_START = re.compile(rb'(?:[\s\0\[]*|%s)\{\s*"' % _LOGGER)
 _PART = 20_000  # records held as Python objects at a time
 
 
+class TooDeepError(InputError):
+    """Nested fields that are named by their data, such as by a problem's id, never end."""
+
+
 def read_records(path: Path, content: bytes, depth: int | None, key: str) -> Sheet:
     """Rows are numbered by line or, in a list, by position. `key` is that of the file's format."""
-    # A log that is rotated while it is written to starts with zeros.
-    records, parts = _records(path, content.lstrip(b"\0")), []
+    # A log that was rotated, or cut off by a crash, has a run of zeros in it.
+    records, parts = _records(path, content.replace(b"\0", b"")), []
     try:
         while part := list(islice(records, _PART)):
             parts.append(_sheet(str(path), part, depth or math.inf, key))
@@ -82,8 +86,10 @@ def _sheet(name: str, records: list[tuple[int, Any]], depth: float, key: str) ->
         if not isinstance(record, dict):
             raise InputError(f"{name}, row {number}: not a JSON object. Correct or remove it.")
         spread(record, "", row, 1)
-    shallower = f"Leave out the deeper fields, as with {key}.depth=2."
-    limits.require(name, "columns or more", len(columns), limits.MAX_COLUMNS, shallower)
+    if len(columns) > limits.MAX_COLUMNS:
+        remedy = f"Leave out the deeper fields, as with {key}.depth=2."
+        excess = limits.over("columns or more", len(columns), limits.MAX_COLUMNS, remedy)
+        raise TooDeepError(f"{name}: {excess}")
     limits.require_shape(name, len(records), len(columns))
     cells = [from_objects(values) for values in columns.values()]
     numbers = np.array([number for number, _ in records])

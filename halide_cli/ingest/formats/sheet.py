@@ -62,10 +62,15 @@ class Sheet:
         header = [*self.header[:index], name, *self.header[index + 1 :]]
         return replace(self, header=header, load=load, stored=None)
 
+    def with_spent(self, name: str, cells: pa.ChunkedArray) -> "Sheet":
+        """With one more column, which is never a feature."""
+        index = len(self.header)
+        return replace(self.with_column(index, name, cells), spent=self.spent | {index})
+
     def with_names(self, names: Mapping[int, str]) -> "Sheet":
         """With the columns at these positions renamed. Their own names still find them."""
         header = [names.get(index, own) for index, own in enumerate(self.header)]
-        renamed = {loose(self.header[index]): name for index, name in names.items()}
+        renamed = {loose(own): names[i] for i, own in enumerate(self.header) if i in names}
         return replace(self, header=header, renamed={**self.renamed, **renamed})
 
     def at(self, chosen: Array) -> str:

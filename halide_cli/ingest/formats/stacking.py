@@ -43,7 +43,14 @@ def stack(name: str, sheets: Sequence[Sheet]) -> Sheet:
     marks = {sheet.delimiter for sheet in sheets}
     mark = marks.pop() if len(marks) == 1 else None
     renamed = {own: new for sheet in sheets for own, new in sheet.renamed.items()}
-    return Sheet(name, list(header.values()), rows, load, delimiter=mark, renamed=renamed)
+    spent = frozenset(
+        keys.index(key)
+        for sheet, own in zip(sheets, positions, strict=True)
+        for key, index in own.items()
+        if index in sheet.spent
+    )
+    names = list(header.values())
+    return Sheet(name, names, rows, load, delimiter=mark, spent=spent, renamed=renamed)
 
 
 def of_one_type(parts: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:

@@ -40,6 +40,22 @@ def with_joined_columns(sheet: Sheet, names: Sequence[str]) -> Sheet:
     return sheet
 
 
+def with_joined_ids(sheet: Sheet, names: Sequence[str], known: Sequence[str]) -> Sheet:
+    """The same, but blank where any part is, since half an id would pool strangers.
+
+    It stands if it is among the `known` ids, as that of a student with a single name is.
+    """
+    for name in names:
+        index, sheet = len(sheet.header), with_joined_columns(sheet, [name])
+        if index < len(sheet.header):
+            parts = (find(sheet, field) for field in fields_of(name))
+            partial = np.any([_blank(sheet, part) for part in parts if part is not None], axis=0)
+            joined = sheet.column(index)
+            partial &= ~flags(pc.is_in(joined.text, pa.array(list(known), pa.string())))
+            sheet = sheet.with_column(index, joined.name, pc.if_else(partial, None, joined.cells))
+    return sheet
+
+
 def filled_from(sheet: Sheet, positions: Sequence[int], findings: Findings) -> Sheet:
     """The first of these columns, with its blanks filled from the others in turn."""
     first, *others = dict.fromkeys(positions)

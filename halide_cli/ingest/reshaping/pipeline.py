@@ -23,8 +23,21 @@ from halide_cli.ingest.cells.labels import read_labels
 from halide_cli.ingest.cells.numbers import NumberReader
 from halide_cli.ingest.formats.opening import Source, open_table
 from halide_cli.ingest.formats.sheet import Sheet, flags
-from halide_cli.ingest.reshaping.derived import fields_of, filled_from, with_joined_columns
+from halide_cli.ingest.platforms.datashop import continued_hints
+from halide_cli.ingest.platforms.preparation import as_grades, as_log
+from halide_cli.ingest.platforms.xapi import without_voided
+from halide_cli.ingest.reshaping.derived import (
+    fields_of,
+    filled_from,
+    with_joined_columns,
+    with_joined_ids,
+)
 from halide_cli.ingest.reshaping.keyed import Keyed, with_keys, without_blank_keys
+from halide_cli.ingest.reshaping.people import (
+    spelled_as_logged,
+    with_one_id_each,
+    without_open_namesakes,
+)
 from halide_cli.ingest.reshaping.recipe import (
     keep_rows,
     merge_rows,
@@ -32,6 +45,7 @@ from halide_cli.ingest.reshaping.recipe import (
     periods_of,
     without_identical_rows,
 )
+from halide_cli.ingest.reshaping.steps import STEP, with_a_row_for_each_step
 from halide_cli.ingest.settings import TableSettings
 
 _SIGN_BEFORE_ID = r"^[#'`]"  # by which gradebooks keep a spreadsheet off their ids
@@ -46,30 +60,39 @@ def open_decisions(source: Source, settings: TableSettings, findings: Findings) 
     # A workbook may hold both tables, and grades must not make its grade sheet look like the log.
     own = [role for role in DECISION_ROLES if role not in GRADES]
     sheet = _open(source, "decisions", own, settings, findings)
+    sheet = with_a_row_for_each_step(sheet, settings, findings)
+    if settings.platform == "xapi":
+        sheet = without_voided(sheet, findings)
     for role in DECISION_ROLES:
         if len(role_names(settings, [role])) > 1 or role in map(loose, sheet.from_paths):
             sheet = _filled(sheet, list(alternatives(sheet, settings, role)), findings)
     mapped = [role for role in own[3:] if is_mapped(settings, role)]
     roles = find_roles(sheet, settings, DECISION_ROLES, ["student", "action", *mapped])
+    if STEP in sheet.header and roles.keys() & {"time", "day"}:  # the row's, so all steps share it
+        roles.setdefault("order", sheet.header.index(STEP))
     table = with_keys(sheet, roles, findings)
     if len(table.keys):
         before = set(periods_of(table).dropna().unique())
-        table = name_actions(keep_rows(table, settings, findings), settings, findings)
+        table = keep_rows(table, settings, findings)
+        if settings.platform == "datashop":
+            students = table.keys["student"].cat.codes.to_numpy()
+            table = table.keep(~continued_hints(table.sheet, students, settings, findings))
+        table = name_actions(table, settings, findings)
         if emptied := sorted(before - set(periods_of(table).unique())):
             findings.warn(
                 f"{sheet.name}: dataset.keep and dataset.actions leave no row of "
                 f"{listing(map(quoted, emptied))}. Check that its columns and events have the same "
                 "names; `halide check` lists what was left out."
             )
-    table = merge_rows(without_blank_keys(table, findings), settings, findings)
-    return without_identical_rows(table, settings, findings)
+    table = with_one_id_each(without_blank_keys(table, findings), settings, findings)
+    return without_identical_rows(merge_rows(table, settings, findings), settings, findings)
 
 
 def open_students(
     source: Source, settings: TableSettings, findings: Findings, logged: Sequence[str] = ()
 ) -> Keyed:
     """`logged` are the log's ids, by which the sheet's own are recognised."""
-    sheet = _open(source, "students", STUDENT_ROLES, settings, findings)
+    sheet = _open(source, "students", STUDENT_ROLES, settings, findings, logged)
     in_headers = {test: _marks_in_headers(sheet, settings, test) for test in GRADES[:2]}
     for role in STUDENT_ROLES[1:]:
         sheet = _filled(sheet, list(alternatives(sheet, settings, role)), findings)
@@ -82,20 +105,38 @@ def open_students(
     }
     for index in candidates:
         sheet = _without_sign(sheet, index, logged, findings)
-    candidates.sort(key=lambda index: -_overlap(sheet, index, logged))
+
+    def matched(index: int) -> int:
+        respelled = spelled_as_logged(sheet, index, logged, settings, Findings())
+        return _overlap(respelled, index, logged)
+
+    if len(candidates) > 1:
+        candidates.sort(key=matched, reverse=True)
     roles["student"] = candidates[0]
     sheet = _unmatched_files_blank(sheet, candidates, logged)
-    table = with_keys(_filled(sheet, candidates, findings), roles, findings)
-    table = _without_further_headers(table, logged, settings, findings)
-    return replace(without_blank_keys(table, findings), maxima=maxima)
+    sheet = _filled(sheet, candidates, findings)
+    sheet = spelled_as_logged(sheet, candidates[0], logged, settings, findings)
+    table = _without_further_headers(with_keys(sheet, roles, findings), logged, settings, findings)
+    table = without_open_namesakes(without_blank_keys(table, findings), logged, settings, findings)
+    return replace(table, maxima=maxima)
 
 
 def _open(
-    source: Source, kind: str, roles: Sequence[str], settings: TableSettings, findings: Findings
+    source: Source,
+    kind: str,
+    roles: Sequence[str],
+    settings: TableSettings,
+    findings: Findings,
+    logged: Sequence[str] = (),
 ) -> Sheet:
+    def prepare(sheet: Sheet) -> Sheet:
+        return (as_log if kind == "decisions" else as_grades)(sheet, settings.platform, findings)
+
     names = role_names(settings, roles)
     wanted = [field for name in names for field in fields_of(name)]
-    sheet = open_table(source, kind, getattr(settings.format, kind), wanted, findings)
+    sheet = open_table(source, kind, getattr(settings.format, kind), wanted, findings, prepare)
+    if settings.checks.partial_ids == "drop":
+        sheet = with_joined_ids(sheet, settings.columns.student, logged)
     return with_joined_columns(sheet, names)
 
 

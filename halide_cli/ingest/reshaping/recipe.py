@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from halide_cli.data.cells import known_as, matches, text_of
+from halide_cli.data.cells import known_as, matching_any, text_of
 from halide_cli.data.dates import Dates, compact_dates
 from halide_cli.data.findings import Findings, counted, listing, quoted
 from halide_cli.errors import InputError
@@ -23,6 +23,7 @@ from halide_cli.ingest.settings import RowTest, TableSettings
 from halide_cli.trajectories import Array
 
 _EXPECTED = 10  # decisions, from which an action's absence is no chance
+_MOST_TERMS = 12  # more files than this are days or students, in which any action may be absent
 _TO_THE_SECOND = r"\d:\d\d:(0[1-9]|[1-5]\d)|^\d{9,}[1-9]$"
 _SPECIFIC = r"\d[.,]\d|\d{3}"
 
@@ -35,11 +36,11 @@ def keep_rows(table: Keyed, settings: TableSettings, findings: Findings) -> Keye
                 continue
             absent = f"{sheet.name}: no column {quoted(name)}, named in dataset.keep."
             raise InputError(f"{absent} {columns_found(sheet)} dataset.keep=null drops the tests.")
-        column, passed = sheet.column(index), np.ones(len(sheet.rows), bool)
+        column = sheet.column(index)
         values = read_labels(column, text_of)
-        if test.among is not None:
-            passed &= _matching(values, test.among)
-        passed &= ~_matching(values, test.but)
+        if name in settings.optional and not any(values.categories):
+            continue  # an export has every column, whether the tool logged it or not
+        passed = passing(values, test)
         if test.low is not None or test.high is not None:
             rest = sheet.keep(passed)
             reader = NumberReader(rest, settings, findings)
@@ -55,6 +56,11 @@ def keep_rows(table: Keyed, settings: TableSettings, findings: Findings) -> Keye
             findings.note(f"{column.place}: {failed}: {_commonest(values[~passed])}.", count)
         table = table.keep(passed)
     return table
+
+
+def passing(values: pd.Categorical, test: RowTest) -> Array:
+    """Which rows pass a test's patterns. [row]"""
+    return (test.among is None or _matching(values, test.among)) & ~_matching(values, test.but)
 
 
 def name_actions(table: Keyed, settings: TableSettings, findings: Findings) -> Keyed:
@@ -93,6 +99,8 @@ def _warn_of_renamed(
     table: Keyed, events: pd.Categorical, codes: Array, settings: TableSettings, findings: Findings
 ) -> None:
     """An action vanishes from a semester in which the platform calls its event something else."""
+    if "semester" not in table.keys and len(table.sheet.files) > _MOST_TERMS:
+        return
     periods, actions = periods_of(table).array, list(settings.actions or ())
     counts = np.zeros((len(periods.categories) + 1, len(actions) + 1))  # the last of each is none
     np.add.at(counts, (periods.codes, codes), 1)
@@ -184,11 +192,13 @@ def _matching(labels: pd.Categorical, patterns: Sequence[str]) -> Array:
     """[row]. Each distinct label is tried once, and a blank cell is the empty text."""
     if not patterns:
         return np.zeros(len(labels), bool)
-    found = [
-        any(matches(known_as(label, patterns), pattern) for pattern in patterns)
-        for label in [*labels.categories, ""]
-    ]
-    return np.array(found)[labels.codes]
+    texts = [*labels.categories, ""]
+    wild = [pattern for pattern in patterns if {"*", "?"} & set(pattern)]
+    plain = [pattern for pattern in patterns if pattern not in wild]
+    found = matching_any(texts, wild)
+    if plain:
+        found |= matching_any([known_as(text, plain) for text in texts], plain)
+    return found[labels.codes]
 
 
 def _within(column: Column, test: RowTest, reader: NumberReader) -> Array:

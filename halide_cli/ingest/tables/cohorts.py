@@ -73,12 +73,13 @@ def group_columns(students: Keyed, settings: TableSettings) -> pd.DataFrame:
     keys = {students.roles[role] for role in students.keys}
     reader = NumberReader(sheet, settings, Findings())
     for index, name in enumerate(sheet.header):
-        if name not in ("", "student", "semester") and index not in keys | sheet.spent:
+        if name not in ("", "student", "semester") and index not in keys:
             column = sheet.column(index)
             labels = read_labels(column, CellRules().label)
             distinct, values = len(labels.categories), reader.parse(column.cells)
             few = distinct <= min(_MOST_GROUPS, max(10, len(labels) / 2))
             measure = not values.words.any() and np.nanmax(values.values, initial=0) < 10_000
-            if few or measure:
+            # Of a joined id, the school or the country is a group, but a name or a number is not.
+            if few and 2 * distinct <= len(labels) if index in sheet.spent else few or measure:
                 groups.setdefault(name, labels)
     return pd.DataFrame(groups, index=students.keys.index)

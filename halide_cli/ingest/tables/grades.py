@@ -11,6 +11,7 @@ from halide_cli.data.cells import ANSWERS, loose, spelling
 from halide_cli.data.findings import EXAMPLES, Findings, counted, listing, quoted
 from halide_cli.errors import InputError
 from halide_cli.ingest.cells.columns import GRADES, columns_found, describe_absent, is_mapped
+from halide_cli.ingest.cells.labels import read_labels
 from halide_cli.ingest.cells.numbers import NumberReader
 from halide_cli.ingest.formats.sheet import Column, holds, row_list
 from halide_cli.ingest.reshaping.keyed import Keyed
@@ -19,6 +20,10 @@ from halide_cli.ingest.tables.marks import ask_of_semesters, ask_of_tests, by_se
 from halide_cli.trajectories import Array
 
 TESTS = ("pretest", "posttest")
+
+_LETTERS = {"A": 4.0, "B": 3.0, "C": 2.0, "D": 1.0, "E": 0.5, "FX": 0.25, "F": 0.0}
+_SIGNS = {"+": 0.3, "*": 0.3, "-": -0.3, "\u2212": -0.3, "\u2013": -0.3}
+_LETTER_GRADE = re.compile("(FX|[A-F]) ?((?<![EFX])[-+*\u2212\u2013])?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +105,25 @@ def _roles_used(
 
 
 def _read_quality(column: Column, reader: NumberReader) -> Array:
-    return reader.read(column, words=ANSWERS, scores=True).values
+    points = _grade_points(column, reader)
+    if not (points > 0).any():  # F alone is false
+        return reader.read(column, words=ANSWERS, scores=True).values
+    numbers = reader.parse(column.cells, {}, scores=True)
+    if (others := np.isnan(points) & (numbers.words | ~np.isnan(numbers.values))).any():
+        reader.findings.refuse(
+            f"{column.at(others)}: no letter grade, as other cells are. Correct it, or list it in "
+            "dataset.missing=[...] if it means no grade, as W may."
+        )
+    reader.findings.note(f"{column.place}: letter grades count as points, from F at 0 to A at 4.")
+    return points
+
+
+def _grade_points(column: Column, reader: NumberReader) -> Array:
+    """NaN where a cell is no letter grade. [row]"""
+    labels = read_labels(column, reader.rules.label)
+    found = (_LETTER_GRADE.fullmatch(label.upper()) for label in labels.categories)
+    points = [_LETTERS[own[1]] + _SIGNS.get(own[2], 0) if own else np.nan for own in found]
+    return np.append(points, np.nan)[labels.codes]
 
 
 def _read_expert(column: Column, reader: NumberReader) -> Array:
@@ -130,6 +153,12 @@ def _full_marks(table: Keyed, test: str, reader: NumberReader) -> Array:
 
 def _read_test(column: Column, test: str, maxima: Array, reader: NumberReader) -> Array:
     maximum, rule = maxima.max(), reader.settings.extra_credit
+    if not np.isnan(points := _grade_points(column, reader)).all() and np.nanmax(points) > 0:
+        raise InputError(
+            f"{column.at(points >= 0)}: a letter grade has an order, but a learning gain needs "
+            "points. To rank by the last one, set dataset.columns.quality=NAME "
+            "dataset.columns.pretest=null dataset.columns.posttest=null."
+        )
     numbers = reader.read(column, ceiling=max(maximum, 100), scores=True)
     bare = ~numbers.percent & (numbers.values > 0)
     if numbers.percent.any() and bare.any() and (maximum != 100 or holds(column.text, "/")):

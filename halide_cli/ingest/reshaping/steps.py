@@ -1,0 +1,47 @@
+"""A table with a column for each step, as TraMineR and tna keep sequences: `dataset.steps`."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from halide_cli.data import limits
+from halide_cli.data.cells import MISSING_WORDS
+from halide_cli.data.findings import Findings, counted
+from halide_cli.ingest.cells.columns import DECISION_ROLES, alternatives, is_mapped, matching
+from halide_cli.ingest.formats.sheet import Sheet, flags
+from halide_cli.ingest.settings import TableSettings
+
+STEP = "step of dataset.steps"  # the column that numbers a row's steps
+_NO_STATE = (*MISSING_WORDS, "*", "%")  # TraMineR's marks for a gap and for the end
+
+
+def with_a_row_for_each_step(sheet: Sheet, settings: TableSettings, findings: Findings) -> Sheet:
+    """Each row once for each step that it has filled. Without ids, each row is a student."""
+    if not settings.steps:
+        return sheet
+    # T* is not meant for Time. A model also reads its server's log, which has no such columns.
+    roles = {index for role in DECISION_ROLES for index in alternatives(sheet, settings, role)}
+    named = matching(sheet, settings, "steps", Findings() if settings.trained else findings)
+    if not (positions := [index for index in named if index not in roles]):
+        return sheet
+    n_rows, n_steps = len(sheet.rows), len(positions)
+    limits.require_shape(sheet.name, n_rows * n_steps, 1)
+    chunks = [chunk for index in positions for chunk in sheet.column(index).text.chunks]
+    rows, steps = np.divmod(np.arange(n_rows * n_steps), n_steps)
+    actions = pa.chunked_array(chunks, pa.string()).take(steps * n_rows + rows).fill_null("")
+    long = replace(
+        sheet,
+        rows=sheet.rows[rows],
+        stored=rows if sheet.stored is None else sheet.stored[rows],
+        spent=sheet.spent | {*positions},
+    )
+    added = {settings.columns.action[0]: actions, STEP: pa.chunked_array([steps])}
+    if not is_mapped(settings, "student") and not list(alternatives(sheet, settings, "student")):
+        findings.note(f"{sheet.name}: no student column, so each row is a student.")
+        added["student"] = pa.chunked_array([[f"row {number}" for number in sheet.rows]]).take(rows)
+    for name, cells in added.items():
+        long = long.with_spent(name, cells)
+    findings.note(f"{sheet.name}: {counted(n_steps, 'column')} of steps, each with a decision.")
+    return long.keep(~flags(pc.is_in(actions, pa.array(_NO_STATE))))

@@ -1,0 +1,223 @@
+"""Only the student's own choices, under one id each, in the shapes that platforms write."""
+
+import hashlib
+import json
+
+import pandas as pd
+import pytest
+
+from halide_cli.ingest.prediction_input import read_log
+from halide_cli.ingest.settings import reading_config
+from halide_cli.settings import read_preset
+from tests.ingest.course import finding, from_text, mentions, refusal
+from tests.ingest.test_presets import read
+
+HEADERS = {
+    "en": "Time,User full name,Affected user,Event context,Component,Event name,Description,Origin",
+    "de": "Zeit,Name,Betroffen,Kontext,Komponente,Ereignisname,Beschreibung,Herkunft",
+}
+
+
+def grades(folder, text):
+    (folder / "grades.csv").write_text(text, encoding="utf-8")
+    return str(folder / "grades.csv")
+
+
+def students(dataset):
+    return dict(zip(dataset.log.keys["student"], dataset.log.lengths.tolist(), strict=True))
+
+
+def moodle(events, language="en", course=""):
+    """Events are (name, user id, event, what the description says of it)."""
+    rows = [
+        f"{course}20/09/24 10:{minute:02},{name},-,c,c,{event},The user with id '{user}' {did},web"
+        for minute, (name, user, event, did) in enumerate(events)
+    ]
+    return "\n".join([course + HEADERS[language], *rows])
+
+
+def visits(*people):
+    return [(name, user, event, "viewed it") for name, user in people for event in ("Aa", "Bb")]
+
+
+@pytest.mark.parametrize("course", ["", "Kurs,"], ids=["a course's log", "a site's log"])
+def test_moodle_in_german_leaves_out_the_system_and_staff_in_disguise(tmp_path, course):
+    others = [
+        ("Al Bo", 5, "Bewertet", "updated the grade with id '1' for the user with id '5'"),
+        ("Tea Cher als Al Bo", 5, "Aa", "viewed it"),
+    ]
+    log = moodle([*visits(("Al Bo", 5), ("Al Bo Jr", 6)), *others], "de", course)
+    assert students(read(tmp_path, "moodle", log)) == {"Al Bo": 2, "Al Bo Jr": 2}
+    book = "Vorname,Nachname,Test: 1 (Punkte),Kurs gesamt (Punkte),Kurs gesamt (Note),Zuletzt\n"
+    book = grades(tmp_path, book + "Al,Bo,3,71,B,1720000000\nAl,Bo Jr,4,55,C,1720000000\n")
+    own_names = {"columns.action": "Ereignisname"}
+    assert read(tmp_path, "moodle", log, students=book, **own_names).grades.to_dict("list") == {
+        "quality": [71, 55]
+    }
+
+
+def test_moodles_table(tmp_path):
+    chosen = [r"\core\event\course_viewed", r"\mod_quiz\event\attempt_viewed"]
+    system = [r"\core\event\role_assigned", r"\mod_quiz\event\attempt_autosaved"]
+    rows = [(event, r"\N") for event in [*chosen, *system]] + [(chosen[0], 2)]
+    table = pd.DataFrame(rows, columns=["eventname", "realuserid"])
+    table = table.assign(userid=5, timecreated=1_720_000_000 + table.index)
+    assert read(tmp_path, "moodle", table.to_csv(index=False)).log.actions.tolist() == chosen
+
+
+def test_moodles_namesakes(tmp_path):
+    taught = [("Tea Cher", 7, "Aa", "had an attempt closed"), *visits(("Tea Cher", 2))]
+    log = moodle([*visits(("Al Bo", 5), ("Al Bo", 6), ("Cy Do", 7)), *taught])
+    everyone = {"Al Bo (5)": 2, "Al Bo (6)": 2, "Cy Do": 2, "Tea Cher": 3}
+    assert students(read(tmp_path, "moodle", log)) == everyone
+    book = "First name,Last name,Course total,{}\nAl,Bo,10,6\nAl,Bo,-,5\nCy,Do,30,\n"
+    unclear = grades(tmp_path, book.format("Room"))
+    question = refusal(read, tmp_path, "moodle", log, students=unclear)
+    assert mentions(question, "'Al Bo'", "namesakes=drop", "namesakes=keep")
+    for answer, expected in [("drop", {"Cy Do": 2}), ("keep", {"Al Bo": 4, "Cy Do": 2})]:
+        settings = {"students": unclear, "checks.namesakes": answer}
+        assert students(read(tmp_path, "moodle", log, **settings)) == expected
+    clear = read(tmp_path, "moodle", log, students=grades(tmp_path, book.format("userid")))
+    assert students(clear) == {"Al Bo (6)": 2, "Cy Do": 2}
+
+
+def test_a_namesake_who_never_logged_in(tmp_path):
+    book = "First name,Last name,Email,Course total\nAl,Bo,a@x,10\nAl,Bo,b@x,-\nCy,Do,c@x,5\n"
+    log = moodle(visits(("Al Bo", 5), ("Cy Do", 7)))
+    assert "namesakes=" in refusal(read, tmp_path, "moodle", log, students=grades(tmp_path, book))
+
+
+@pytest.mark.parametrize("direction", [1, -1], ids=["oldest first", "newest first"])
+@pytest.mark.parametrize("levels", [True, False])
+def test_datashop_keeps_one_row_for_a_request(tmp_path, direction, levels):
+    rows = [
+        ("ATTEMPT", "tutor-performed", "a", None, False),
+        ("HINT_REQUEST", None, "a", 1, True),
+        ("HINT_REQUEST", None, None, None, False),
+        ("HINT_REQUEST", None, "a", 2, False),
+        ("ATTEMPT", None, "a", None, True),
+        ("HINT_REQUEST", None, "a", 3, True),  # asked anew, after a try
+        ("HINT_REQUEST", None, "b", 1, True),
+    ]
+    names = ["Student Response Type", "Student Response Subtype", "Step Name", "Help Level", "own"]
+    table = pd.DataFrame(rows, columns=names).assign(student="s").rename_axis("Time")
+    text = table[::direction].drop(columns=[] if levels else "Help Level").to_csv()
+    assert read(tmp_path, "datashop", text).log.times.tolist() == list(table.index[table["own"]])
+
+
+def statements(*actors, wrapped=False):
+    made = [
+        {"id": f"{n}{verb}", "actor": actor, "verb": {"id": f"v/{verb}"}, "timestamp": 2 * n + step}
+        for n, actor in enumerate(actors)
+        for step, verb in enumerate(["played", "paused", "seeked"])
+    ]
+    made.append(made[0] | {"id": "x", "verb": {"id": "v/voided"}, "object": {"id": "0PAUSED"}})
+    return "\n".join(json.dumps({"statement": own} if wrapped else own) for own in made)
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_xapi_accounts_of_two_sites_and_a_voided_statement(tmp_path, wrapped):
+    accounts = [("7", "a"), ("7", "b"), ("8", "a"), ("8", "a/")]
+    actors = [{"account": {"name": name, "homePage": site}} for name, site in accounts]
+    log = statements(*actors, wrapped=wrapped)
+    assert students(read(tmp_path, "xapi", log)) == {"7 (a)": 2, "7 (b)": 3, "8": 6}
+    book = grades(tmp_path, "student,quality\n7,1\n8,2\n")
+    assert "namesakes=" in refusal(read, tmp_path, "xapi", log, students=book)
+
+
+def test_xapi_addresses_match_plain_ones(tmp_path):
+    hashed = hashlib.sha1(b"mailto:b@x").hexdigest()
+    log = statements({"mbox": "mailto:a@x"}, {"mbox_sha1sum": hashed}, {"account": {"name": "a@x"}})
+    book = grades(tmp_path, "student,quality\na@x,1\nb@x,2\n")
+    assert students(read(tmp_path, "xapi", log, students=book)) == {"mailto:a@x": 5, hashed: 3}
+
+
+@pytest.mark.parametrize(
+    ("log", "book"),
+    [("Ann,p\nann,q\nann,p\nbo,q", "ann,1\nbo,2"), ("ann,p\nann,q\nann,p\nbo,q", "ANN,1\nbo,2")],
+    ids=["within the log", "between the files"],
+)
+def test_ids_that_differ_in_case(tmp_path, log, book):
+    files = tmp_path, f"student,action\n{log}", f"student,quality\n{book}"
+    assert mentions(refusal(from_text, *files), "checks.case=merge", "checks.case=keep")
+    assert students(from_text(*files, checks={"case": "merge"})) == {"ann": 3, "bo": 1}
+
+
+def test_ids_in_another_case_stay_apart_once_answered_or_in_another_semester(tmp_path):
+    log = "student,action,semester\nAnn,p,1\nann,q,{}\n"
+    assert len(from_text(tmp_path, log.format(2)).grades) == 2
+    assert len(from_text(tmp_path, log.format(1), checks={"case": "keep"}).grades) == 2
+
+
+def test_half_of_a_joined_id_is_no_id(tmp_path):
+    log = "site,nr,action\na,1,p\na,1,q\na,,p\na,NULL,q\n,2,p\n"
+    columns = {"student": "{site} {nr}"}
+    assert students(from_text(tmp_path, log, columns=columns)) == {"a 1": 2}
+    kept = from_text(tmp_path, log, columns=columns, checks={"partial_ids": "keep"})
+    assert kept.log.n_rows == 5
+
+
+def test_canvas(tmp_path):
+    book = f"""Student,ID,SIS User ID,SIS Login ID,Section,Quiz (1),Final Score
+,,,,,Manual Posting,
+    Points Possible,,,,,20.00,(read only)
+"Bo, Al",11,s1,al,A,EX,80
+"Do, Cy",12,s2,cy,A,15,60
+"prueba, Estudiante de",13,,{"f" * 40},A,20,100
+"""
+    log, book = "user_id,action\n11,p\n11,q\n12,p\n12,q\n13,p\n", grades(tmp_path, book)
+    dataset = read(tmp_path, "canvas", log, students=book)
+    assert dataset.grades["quality"].tolist() == [80, 60]
+    assert "row 6" in finding(dataset, "test student").message
+    by_quiz = read(tmp_path, "canvas", log, students=book, **{"columns.quality": "Quiz (1)"})
+    assert students(by_quiz) == {"12": 2}
+
+
+def test_edx(tmp_path):
+    events = [
+        ("server", "/courses/x/info", "{}"),
+        ("browser", "load_video", "{}"),
+        ("browser", "play_video", "{}"),
+        ("browser", "problem_check", "input_1=a"),
+        ("server", "problem_check", {"success": "correct", "answers": {"block_1": "a"}}),
+        ("browser", "problem_graded", ["input_1=a", "<p>"]),
+        ("browser", "seq_next", "{}"),
+    ]
+    names = ("event_source", "event_type", "event")
+    lines = (
+        json.dumps(
+            {"username": "al", "time": f"2024-01-31T10:0{n}:00+00:00"}
+            | dict(zip(names, own, strict=True))
+        )
+        for n, own in enumerate(events)
+    )
+    book = grades(tmp_path, "Student ID,Email,Username,Grade\n7,a@x,al,0.8\n")
+    dataset = read(tmp_path, "edx", "\n\0\0".join(lines), students=book)
+    assert dataset.log.actions.tolist() == ["video", "answer", "navigate"]
+    assert (dataset.log.outcomes["event.success"][1], dataset.grades["quality"][0]) == (1, 0.8)
+
+
+def test_a_column_for_each_step(tmp_path):
+    wide = "student,time,level,T1,T2,T3\na,2,5,p,*,q\na,1,6,q,p,%\nb,1,7,p,,\n"
+    log = from_text(tmp_path, wide, steps=["T*"], features=["*"]).log
+    assert (log.actions.tolist(), log.tied) == (list("qppqp"), None)
+    assert log.features.to_dict("list") == {"level": [6, 6, 5, 5, 7]}
+    unnamed = from_text(tmp_path, "T1,T2\np,q\nq,q\n", steps=["T*"])
+    assert students(unnamed) == {"row 2": 2, "row 3": 2}
+
+
+def test_a_models_recipe_reads_the_next_download_alike(tmp_path):
+    (tmp_path / "log").write_text(moodle(visits(("Al Bo", 5), ("Al Bo", 6)), "de"), "utf-8")
+    recipe = reading_config(read_preset("dataset", "moodle"))
+    log, _ = read_log(tmp_path / "log", recipe, numeric=[], categorical=[])
+    assert log.keys["student"].tolist() == ["Al Bo (5)", "Al Bo (6)"]
+
+
+def test_letter_grades_keep_their_order(tmp_path):
+    letters = ["F", "E", "D", "c+", "B\u2212", "B", "A-", "A", "A*"]
+    log = "student,action\n" + "".join(f"s{n},{'pq'[n % 2]}\n" for n in range(9))
+    book = "student,quality\n" + "".join(f"s{n},{letter}\n" for n, letter in enumerate(letters))
+    assert (from_text(tmp_path, log, book).grades["quality"].diff()[1:] > 0).all()
+    assert mentions(refusal(from_text, tmp_path, log, book + "s9,W\n"), "row 11 ('W')", "missing")
+    tests = "student,pretest,posttest\ns0,B,A\n"
+    assert "columns.quality" in refusal(from_text, tmp_path, log, tests)
