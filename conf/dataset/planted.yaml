@@ -12,4 +12,4 @@ scale: 1  # multiplies every semester's students
 explore: 0  # the share of choices that the tutor draws at random
 effect: 1  # scales the differences between the actions; with 0 they do nothing
 columns:
-  propensity: propensity  # the logged chances; null withholds them, so that they are estimated
+  propensity: propensity  # the logged propensities; null withholds them, so that they are estimated

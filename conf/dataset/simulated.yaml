@@ -11,6 +11,6 @@ sizes: {S21: 57, S22: 56, S24: 54, F24: 44, S25: 33}  # students in each semeste
 scale: 1  # multiplies every semester's students
 steps: 10  # choices per student
 drift: 1  # how much the semesters differ; 0 makes them alike
-explore: 0  # the share of choices that the tutor draws at random; above 0, chances are logged
+explore: 0  # the share of choices that the tutor draws at random; above 0, propensities are logged
 columns:
-  propensity: propensity  # the logged chances, if any; null withholds them, so that they are estimated
+  propensity: propensity  # the logged propensities, if any; null withholds them, so that they are estimated

@@ -29,13 +29,13 @@ def simulation(config: Mapping[str, Any]) -> Simulation:
     sizes = scaled_sizes(settings.sizes, settings.scale, planted.LONGEST)
     rng = np.random.default_rng(settings.seed)
     cohort = planted.PlantedCohort(settings, sum(sizes.values()), rng)
-    return record(cohort, sizes, with_chances=True)
+    return record(cohort, sizes, with_propensities=True)
 
 
 def tables(config: Mapping[str, Any]) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
     """The decisions, the students, and the `dataset` node with which to read them.
 
-    The chances are mapped where the tutor logs them, and left out where the node withholds them,
+    Propensities are mapped where the tutor logs them, and left out where the node withholds them,
     so they can never become a feature.
     """
     simulated, columns = simulation(config), dict(config.get("columns") or {})

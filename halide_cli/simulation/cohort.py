@@ -37,8 +37,8 @@ class Choice:
 
     features: dict[str, Array]  # as the log shows them
     times: Array
-    chances: Array  # [student, action] of the logged behaviour, exploration included
-    drawn: Array  # an action from `chances`
+    propensities: Array  # [student, action] of the logged behaviour, exploration included
+    drawn: Array  # an action from `propensities`
     hidden: dict[str, Array]  # further columns of `Simulation.truth`
 
 
@@ -109,7 +109,7 @@ def draw(probabilities: Array, rng: np.random.Generator) -> Array:
 
 
 def explored(probabilities: Array, share: float) -> Array:
-    """The chances [student, action] where the tutor draws `share` of the choices at random."""
+    """The propensities [student, action] where the tutor draws `share` of the choices at random."""
     return (1 - share) * probabilities + share / probabilities.shape[1]
 
 
@@ -128,7 +128,7 @@ def require_room(n_decisions: int, to_lower: str) -> None:
         )
 
 
-def record(cohort: Cohort, sizes: Mapping[str, int], *, with_chances: bool) -> Simulation:
+def record(cohort: Cohort, sizes: Mapping[str, int], *, with_propensities: bool) -> Simulation:
     """Let the students behave as they do, and write down the log and the grades."""
     shown = np.arange(cohort.lengths.max()) < cohort.lengths[:, None]  # [student, step]
     names = list(cohort.choice().features)
@@ -138,8 +138,12 @@ def record(cohort: Cohort, sizes: Mapping[str, int], *, with_chances: bool) -> S
     while not cohort.done:
         choice, running = cohort.choice(), cohort.running
         features[:, starts[running] + cohort.step] = [v[running] for v in choice.features.values()]
-        chances = {f"p_{name}": p for name, p in zip(cohort.actions, choice.chances.T, strict=True)}
-        steps.append({"time": choice.times, "action": choice.drawn, **choice.hidden, **chances})
+        propensities = {
+            f"p_{name}": p for name, p in zip(cohort.actions, choice.propensities.T, strict=True)
+        }
+        steps.append(
+            {"time": choice.times, "action": choice.drawn, **choice.hidden, **propensities}
+        )
         cohort.act(choice.drawn)
     truth = pd.DataFrame({k: np.stack([s[k] for s in steps], axis=1)[shown] for k in steps[0]})
 
@@ -150,7 +154,7 @@ def record(cohort: Cohort, sizes: Mapping[str, int], *, with_chances: bool) -> S
     taken = truth.pop("action").to_numpy()
     keys = students.loc[students.index.repeat(cohort.lengths)].reset_index(drop=True)
     keys = keys.assign(time=truth.pop("time"), action=pd.Index(cohort.actions).take(taken))
-    if with_chances:
+    if with_propensities:
         every = truth[[f"p_{name}" for name in cohort.actions]].to_numpy()
         keys[PROPENSITY] = every[np.arange(len(taken)), taken]
     return Simulation(

@@ -35,7 +35,7 @@ def _is_number(category: str) -> bool:
 
 
 class Following:
-    """A `Policy`: the model's probabilities are the chances with which each action is offered."""
+    """A `Policy` that offers each action with the model's probability."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -61,10 +61,10 @@ class Following:
         forecast, self._memory = model.predictor.predict(
             self._memory, so_far.states[now], so_far.gaps[now]
         )
-        chances = np.zeros((cohort.n_students, len(cohort.actions)))
+        propensities = np.zeros((cohort.n_students, len(cohort.actions)))
         offered = [cohort.actions.index(name) for name in model.actions]
-        chances[:, offered] = model.widen(forecast.probabilities)
-        return chances
+        propensities[:, offered] = model.widen(forecast.probabilities)
+        return propensities
 
     def _log(self, n_students: int) -> Log:
         """The remembered rows, as a file would give them. The last has no action yet."""

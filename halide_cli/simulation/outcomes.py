@@ -10,7 +10,7 @@ from halide_cli.simulation.catalogue import fresh_cohort
 from halide_cli.simulation.cohort import Cohort, draw
 from halide_cli.trajectories import Array
 
-# Called once at each step, for the chances [student, action] in the order of `cohort.actions`.
+# Called once at each step, for the propensities [student, action] in the order of `cohort.actions`.
 Policy: TypeAlias = Callable[[Cohort], Array]
 
 N_STUDENTS = 4000
@@ -19,7 +19,7 @@ _DICE = (2,)  # a spawn key: the stream that draws the policy's actions
 
 def logged(cohort: Cohort) -> Array:
     """The behaviour that made the log."""
-    return cohort.choice().chances
+    return cohort.choice().propensities
 
 
 def best(cohort: Cohort) -> Array:

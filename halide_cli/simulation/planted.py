@@ -83,8 +83,8 @@ class PlantedCohort(Cohort):
             0.6 * shown["confidence"] + 0.3 * shown["last_correct"] - 0.1,
         ]
         own = explored(softmax(np.stack(taste, axis=1), axis=1), 0.15)  # some choose idly
-        chances = explored(own, self._settings.explore)
-        return Choice(shown, self._seconds.round(), chances, draw(chances, self._rng), {})
+        propensities = explored(own, self._settings.explore)
+        return Choice(shown, self._seconds.round(), propensities, draw(propensities, self._rng), {})
 
     def _suitability(self) -> Array:
         """How well each way of working suits the problem at hand, on -1 to 1. [student, action]"""

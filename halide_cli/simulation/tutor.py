@@ -87,7 +87,7 @@ def simulate(config: Mapping[str, Any]) -> Simulation:
     sizes = scaled_sizes(settings.sizes, settings.scale, settings.steps)
     rng = np.random.default_rng(settings.seed)
     shifts = np.repeat(_semester_shifts(settings, rng), list(sizes.values()), axis=0)
-    return record(_Course(settings, shifts, rng), sizes, with_chances=settings.explore > 0)
+    return record(_Course(settings, shifts, rng), sizes, with_propensities=settings.explore > 0)
 
 
 def fresh_cohort(settings: SimulatorSettings, n_students: int, rng: np.random.Generator) -> Cohort:
@@ -140,11 +140,11 @@ class _Course(Cohort):
             k: v for group in self._ledger.features(problem).values() for k, v in group.items()
         }
         hidden = self._students.choose(problem, known)
-        drawn, chances = hidden.pop("action"), hidden.pop("chances")
+        drawn, propensities = hidden.pop("action"), hidden.pop("propensities")
         for name, labels in [("state", STATES), ("strategy", STRATEGIES)]:
             hidden[name] = np.array(labels, dtype=object)[hidden[name]]
         shown = {k: np.full(self.n_students, v, float).round(DECIMALS) for k, v in known.items()}
-        return Choice(shown, self._ledger.seconds.round(), chances, drawn, hidden)
+        return Choice(shown, self._ledger.seconds.round(), propensities, drawn, hidden)
 
     def _advance(self, actions: Array) -> None:
         self._students.work(self._next_problem, actions, self._ledger)
@@ -208,10 +208,10 @@ class _Cohort:
         slip = 0.02 + 0.4 * _sigmoid(-1.5 * self.aptitude - 1)  # a choice made at random
         own = (1 - slip[:, None]) * intended + slip[:, None] / len(ACTIONS)
         # Only the chance given the hidden strategy and slip makes a weighted estimate unbiased.
-        chances = explored(own, self.explore)
+        propensities = explored(own, self.explore)
         return {
-            "action": draw(chances, self.rng),
-            "chances": chances,
+            "action": draw(propensities, self.rng),
+            "propensities": propensities,
             "state": state,
             "strategy": self.strategy,
             "knowledge": mastery,

@@ -116,4 +116,4 @@ def test_every_method_can_be_explained(name, fold, monkeypatch):
     assert bool(explanation.states) == predictions["high_level_state"].notna().all()
     assert (explanation.gains is not None) == predictions["strategy"].notna().all()
     assert sum(profile.share for profile in explanation.strategies) == pytest.approx(1, abs=0.05)
-    assert explanation.calibration.held_out
+    assert explanation.predictions.held_out

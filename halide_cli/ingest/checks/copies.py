@@ -28,7 +28,7 @@ class CopyTest:
     """
 
     actions: Array  # [trajectory, step] -1 past the end
-    chances: Array  # [trajectory, step]
+    probabilities: Array  # [trajectory, step]
     peer_sets: list[Array]  # [trajectory] each, a label that peers share
 
     @classmethod
@@ -39,10 +39,12 @@ class CopyTest:
         opening = pd.util.hash_array(content + steps.astype(np.uint64)) * (steps < _OPENING)
         openings = pd.factorize(np.add.reduceat(opening, np.flatnonzero(steps == 0)))[0]
         table = np.full((len(log.lengths), steps.max() + 1), -1, np.int16)
-        chances = np.ones(table.shape, np.float32)
+        probabilities = np.ones(table.shape, np.float32)
         table[owners, steps] = actions
-        chances[owners, steps] = _kindest_chances(owners, steps, actions, content, openings)
-        return cls(table, chances, [0 * openings, openings, pd.factorize(log.units)[0]])
+        probabilities[owners, steps] = _kindest_probabilities(
+            owners, steps, actions, content, openings
+        )
+        return cls(table, probabilities, [0 * openings, openings, pd.factorize(log.units)[0]])
 
     def twins(self, *, sampled: bool) -> Array:
         """The trajectory that each is a copy of; -1 if none, and -2 if not sampled."""
@@ -62,7 +64,7 @@ class CopyTest:
     def _best_match(self, own: Array) -> tuple[Array, Array]:
         """The log e-value and the likeliest twin of each of these trajectories."""
         ratios = np.zeros((len(own), len(self.actions)), np.float32)  # [own, other], in logs
-        alike = np.log(1 + (1 - _SLIPS) / _SLIPS / self.chances[own])
+        alike = np.log(1 + (1 - _SLIPS) / _SLIPS / self.probabilities[own])
         for step, actions in enumerate(self.actions.T):
             going = actions[own] >= 0
             ratios += (actions[own, None] == actions) * (alike[:, step] * going)[:, None]
@@ -110,7 +112,7 @@ def _changing_content(log: Log, rows: Array) -> Array:
     )
 
 
-def _kindest_chances(
+def _kindest_probabilities(
     owners: Array, steps: Array, actions: Array, content: Array, openings: Array
 ) -> Array:
     """The chance of each action [row], on the account that is kindest to its trajectory.

@@ -197,14 +197,14 @@ def read_propensities(table: Keyed, reader: NumberReader) -> Array | None:
         return None
     column = table.column("propensity")
     numbers = reader.read(column, ceiling=100)
-    chances = numbers.values / np.where(numbers.percent, 100, 1)
-    if (wrong := (chances <= 0) | (chances > 1 + 1e-6)).any():
+    propensities = numbers.values / np.where(numbers.percent, 100, 1)
+    if (wrong := (propensities <= 0) | (propensities > 1 + 1e-6)).any():
         reader.findings.refuse(
             f"{column.at(wrong)}: not a chance in (0, 1]. Give the probability with which the "
             "logged action was drawn, or leave the cell empty. If the column holds something else, "
             "set dataset.columns.propensity=null."
         )
-    return np.minimum(chances, 1)
+    return np.minimum(propensities, 1)
 
 
 def same_as_previous(keys: Sequence[Array], order: Array) -> Array:
