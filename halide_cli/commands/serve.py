@@ -11,7 +11,7 @@ from halide_cli.commands.saved_model import add_plugin_option, import_plugins, p
 from halide_cli.errors import InputError
 from halide_cli.service import access
 
-_EXTRA = ("fastapi", "httptools", "uvicorn")
+_EXTRA = ("fastapi", "uvicorn")
 _KEEP_ALIVE_SECONDS = 75  # longer than most clients and proxies keep an idle connection
 
 
@@ -46,7 +46,8 @@ def main() -> None:
     ):
         config = uvicorn.Config(
             create_app(PolicyServer(model, store, arguments.explore, arguments.seed), token),
-            lifespan="off",
+            http="h11",  # httptools drops the body of a request that offers an upgrade to HTTP/2
+            ws="none",
             log_level="warning",  # a log of requests would list the students' ids
             proxy_headers=False,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,

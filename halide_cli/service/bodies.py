@@ -1,6 +1,6 @@
 """The requests' and answers' fields, which the OpenAPI schema publishes."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
@@ -29,7 +29,13 @@ class Choice(Body):
     exclude: list[Action] | None = Field(None, description="Actions that must not be drawn.")
 
 
-class Outcome(Body):
+class Ending(Body):
+    step: int | None = Field(
+        None, description="The choice's `step`. With it, a late repeat cannot end a later choice."
+    )
+
+
+class Outcome(Ending):
     action: Action = Field(description="What the student did, whether or not it was drawn.")
     outcomes: dict[Name, Cell] | None = Field(
         None, max_length=MAX_OUTCOMES, description="What became known after the action, by name."
@@ -43,10 +49,17 @@ class Offer(BaseModel):
         description="The model's own, before any exclusion or exploration."
     )
     warnings: list[str]
+    step: int = Field(description="This offer's number among the student's, from 1.")
 
 
 class Progress(BaseModel):
     steps: int = Field(description="How many of the student's choices have an outcome.")
+
+
+class Erased(Progress):
+    erasure: Literal["pending"] | None = Field(
+        None, description="Absent where no trace is left. Otherwise the server completes it soon."
+    )
 
 
 class Standing(Progress):
@@ -75,6 +88,7 @@ class Health(BaseModel):
     cancelled: int
     not_followed: int = Field(description="Outcomes whose action was not the one drawn.")
     without_time: int = Field(description="Choices that lacked a time which the model uses.")
+    erasure_pending: bool = Field(description="The files may still hold a deleted student.")
     drift: Drift
 
 

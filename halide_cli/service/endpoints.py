@@ -4,6 +4,7 @@ They read their own bodies and headers, and tell the schema of them by hand. Fas
 would cost as much as the model's prediction, and would repeat a bad body in its answer.
 """
 
+import json
 import logging
 import sqlite3
 from collections.abc import Callable, Iterable
@@ -17,10 +18,11 @@ from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
 from halide_cli.service import bodies
+from halide_cli.service.erasure import Eraser
 from halide_cli.service.group_commit import GroupCommit
 from halide_cli.service.guard import MAX_BODY_BYTES, RequestGuard
 from halide_cli.service.reading import BadField
-from halide_cli.service.server import OutOfTurn, PolicyServer, UnknownStudent
+from halide_cli.service.server import ErasedRequest, OutOfTurn, PolicyServer, UnknownStudent
 
 B = TypeVar("B", bound=bodies.Body)
 
@@ -28,11 +30,13 @@ _STUDENT = "/v1/students/{id:path}"
 _KEY = "Idempotency-Key"
 _MEANINGS = {
     404: "There is no such student.",
-    409: "A choice already waits for its outcome, or none does.",
+    409: "A choice already waits for its outcome, or none does, or another `step` does.",
+    410: "This repeats a choice of a student who has since been deleted.",
     413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
     422: "A field cannot be used, and nothing was changed.",
     503: "The store cannot be written, and nothing was changed.",
 }
+_ENDING = (404, 409, 413, 503)
 _TEXT = {"type": "string", "maxLength": bodies.MAX_TEXT}
 _ID_PARAMETER = {
     "in": "path",
@@ -51,6 +55,7 @@ _logger = logging.getLogger("uvicorn.error")
 
 
 def create_app(server: PolicyServer, token: str | None = None) -> FastAPI:
+    eraser = Eraser(server.store)
     # The interactive pages are off, as they load their scripts from another site.
     app = FastAPI(
         title="halide serve",
@@ -58,6 +63,7 @@ def create_app(server: PolicyServer, token: str | None = None) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        lifespan=eraser.running,
         generate_unique_id_function=lambda route: route.name,
     )
     app.add_middleware(RequestGuard, token=token)
@@ -67,31 +73,33 @@ def create_app(server: PolicyServer, token: str | None = None) -> FastAPI:
     async def committed(job: Callable[..., str], request: Request, *body: bodies.Body) -> Response:
         return _json(await commits.submit(partial(job, _student(request), _key(request), *body)))
 
-    @app.post(f"{_STUDENT}/choice", **_schema(bodies.Offer, [409, 413, 503], bodies.Choice))
+    @app.post(f"{_STUDENT}/choice", **_schema(bodies.Offer, [409, 410, 413, 503], bodies.Choice))
     async def choice(request: Request) -> Response:
         """Draw an action to offer. A student's first choice creates the student."""
         return await committed(server.choose, request, await _body(request, bodies.Choice))
 
-    @app.post(f"{_STUDENT}/outcome", **_schema(bodies.Progress, _MEANINGS, bodies.Outcome))
+    @app.post(f"{_STUDENT}/outcome", **_schema(bodies.Progress, _ENDING, bodies.Outcome))
     async def outcome(request: Request) -> Response:
         """Report what the student did at the waiting choice."""
         return await committed(server.report, request, await _body(request, bodies.Outcome))
 
-    @app.post(f"{_STUDENT}/cancel", **_schema(bodies.Progress, [404, 409, 503]))
+    @app.post(f"{_STUDENT}/cancel", **_schema(bodies.Progress, _ENDING, bodies.Ending))
     async def cancel(request: Request) -> Response:
-        """Forget the waiting choice, where the student did nothing."""
-        return await committed(server.cancel, request)
+        """End the waiting choice, where the student did nothing."""
+        body = await _body(request, bodies.Ending) if await request.body() else bodies.Ending()
+        return await committed(server.cancel, request, body)
 
     @app.get(_STUDENT, **_schema(bodies.Standing, [404], keyed=False))
     async def standing(request: Request) -> Response:
         """The student's steps so far, and any choice that waits."""
         return _json(server.standing(_student(request)))
 
-    @app.delete(_STUDENT, **_schema(bodies.Progress, [404, 503], keyed=False))
+    @app.delete(_STUDENT, **_schema(bodies.Erased, [404, 503], keyed=False))
     async def delete(request: Request) -> Response:
         """Erase the student, and give the number of steps that went with them."""
         answer = await commits.submit(partial(server.delete, _student(request)))
-        server.store.empty_journal()
+        if not eraser.at_once():
+            answer = json.dumps(json.loads(answer) | {"erasure": "pending"})
         return _json(answer)
 
     @app.get("/v1/health")
@@ -147,7 +155,7 @@ def _schema(
     request: dict[str, Any] = {"parameters": [_ID_PARAMETER, *([_KEY_PARAMETER] if keyed else [])]}
     if body:
         content = {"application/json": {"schema": body.model_json_schema()}}
-        request["requestBody"] = {"required": True, "content": content}
+        request["requestBody"] = {"required": body is not bodies.Ending, "content": content}
     return {"response_model": answer, "responses": responses, "openapi_extra": request}
 
 
@@ -164,6 +172,10 @@ def _explain_errors(app: FastAPI) -> None:
     @app.exception_handler(OutOfTurn)
     async def out_of_turn(_: Request, error: Exception) -> Response:
         return JSONResponse({"detail": str(error)}, 409)
+
+    @app.exception_handler(ErasedRequest)
+    async def erased(_: Request, error: Exception) -> Response:
+        return JSONResponse({"detail": str(error)}, 410)
 
     @app.exception_handler(ClientDisconnect)
     async def gone(_: Request, error: Exception) -> Response:

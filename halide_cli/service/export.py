@@ -21,6 +21,7 @@ from halide_cli.errors import InputError
 from halide_cli.files import atomic
 from halide_cli.ingest.cells.columns import GRADES
 from halide_cli.service.store import Served, Step, Store
+from halide_cli.service.timeline import in_order
 from halide_cli.spreadsheet import protect
 
 _ROLES = ("student", "time", "action", "propensity")
@@ -201,8 +202,11 @@ def _rows(
     timed: bool,
 ) -> Iterator[list[Any]]:
     for student, of_student in groupby(steps, lambda step: step.student):
-        for number, step in enumerate(of_student):
-            roles = ids[student], _time(step) if timed else number, step.drawn, step.propensity
+        offers = list(of_student)
+        times = in_order([step.time for step in offers])
+        for number, (step, time) in enumerate(zip(offers, times, strict=True)):
+            when = _time(step.clock, time) if timed else number
+            roles = ids[student], when, step.drawn, step.propensity
             cells = [
                 *(*roles, step.action, step.excluded)[: len(own)],
                 *json.loads(step.features),
@@ -211,10 +215,10 @@ def _rows(
             yield [_written(cell) for cell in cells]
 
 
-def _time(step: Step) -> float | str:
-    if step.clock != "datetime":
-        return step.time
-    moment = datetime(1970, 1, 1) + timedelta(seconds=step.time)
+def _time(clock: str, time: float) -> float | str:
+    if clock != "datetime":
+        return time
+    moment = datetime(1970, 1, 1) + timedelta(seconds=time)
     return f"{moment.isoformat(timespec='microseconds')}Z"
 
 

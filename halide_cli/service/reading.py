@@ -90,11 +90,7 @@ def moment_of(model: Model, given: Any, last: Step | None) -> Moment:
     if given is None:
         return _implied(model.clock, last)
     _require_cells({"time": given})
-    moment = _stated(model, given)
-    if last and last.clock == moment.clock and moment.value < last.time:
-        message = f"{quoted(given)} is before this student's last choice. Send choices in order."
-        raise BadField(("body", "time"), message)
-    return moment
+    return _stated(model, given)
 
 
 def _implied(clock: Clock, last: Step | None) -> Moment:

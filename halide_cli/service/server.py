@@ -16,8 +16,10 @@ from halide_cli.data.encoding import Encoder
 from halide_cli.model.fitted import Model
 from halide_cli.model.live import Student
 from halide_cli.service import bodies, reading
-from halide_cli.service.reading import BadField
+from halide_cli.service.reading import BadField, Moment
+from halide_cli.service.replay import Past, replayed
 from halide_cli.service.store import Served, Step, Store
+from halide_cli.service.timeline import undoes_a_leap
 
 _EVENTS = ("choices", "cancelled", "not_followed", "without_time")
 _REMEMBERED = 1_000  # waiting choices, whose prediction the outcome then need not repeat
@@ -25,6 +27,10 @@ _REMEMBERED = 1_000  # waiting choices, whose prediction the outcome then need n
 
 class UnknownStudent(Exception):
     """No choice has created this student, or they were deleted."""
+
+
+class ErasedRequest(Exception):
+    """A choice is repeated, which would bring back a student who has been deleted since."""
 
 
 class OutOfTurn(Exception):
@@ -71,16 +77,17 @@ class PolicyServer:
         return self._once(id, "choice", key, request, lambda: self._choose(id, body, request))
 
     def report(self, id: str, key: str | None, body: bodies.Outcome) -> str:
-        request = _digest(body.action, sorted((body.outcomes or {}).items()))
+        request = _digest(body.action, sorted((body.outcomes or {}).items()), *_given(body.step))
         return self._once(id, "outcome", key, request, lambda: self._report(id, body))
 
-    def cancel(self, id: str, key: str | None) -> str:
-        return self._once(id, "cancel", key, "", lambda: self._cancel(id))
+    def cancel(self, id: str, key: str | None, body: bodies.Ending) -> str:
+        request = "" if body.step is None else _digest(body.step)
+        return self._once(id, "cancel", key, request, lambda: self._cancel(id, body))
 
     def standing(self, id: str) -> str:
         last = self._last(id)
         waiting = json.loads(last.answer) if last and last.action is None else None
-        return bodies.Standing(steps=_finished(last), waiting=waiting).model_dump_json()
+        return to_json({"steps": _finished(last), "waiting": waiting}).decode()
 
     def delete(self, id: str) -> str:
         steps = _finished(self._last(id))
@@ -97,6 +104,7 @@ class PolicyServer:
             actions=list(self.model.actions),
             explore=self.explore,
             students=self.store.count_students(),
+            erasure_pending=self.store.erasure_pending,
             drift=bodies.Drift(**drift | {"missing_and_refused": self._left_out}),
             **dict.fromkeys(_EVENTS, 0) | tallies("events"),
         )
@@ -111,6 +119,11 @@ class PolicyServer:
                 message = "This key came with another body before. Give each request its own key."
                 raise BadField(("header", "Idempotency-Key"), message)
             return earlier[1]
+        if route == "choice" and self.store.was_erased(id, key, request):
+            raise ErasedRequest(
+                "This choice was answered, and its student then deleted. To start them afresh, "
+                "send another Idempotency-Key."
+            )
         answer = work()
         self.store.put_answer(id, route, key, request, answer)
         return answer
@@ -131,13 +144,14 @@ class PolicyServer:
                 "This student's last choice still waits. Report its outcome, or POST to the "
                 "student's /cancel if nothing was done."
             )
-        student = self._student(id)
+        warnings = self._check_order(id, moment, request, last)
+        student = self._student(id, _finished(last), moment)
         probabilities = student.predict(features, time=moment.for_student)
         propensities = propensities_of(probabilities, allowed, self.explore)
         (action,) = self._rng.choices(allowed, list(propensities.values()))
 
         counts = [("events", "choices"), *_feature_drift(model.encoder, features)]
-        warnings = [finding.message for finding in student.findings]
+        warnings += [finding.message for finding in student.findings]
         if body.time is None and model.clock != "step":
             counts.append(("events", "without_time"))
             warnings.append(f"The model uses times, and 'time' was taken as {moment.for_student}.")
@@ -146,6 +160,7 @@ class PolicyServer:
             propensity=propensities[action],
             probabilities=probabilities,
             warnings=warnings,
+            step=self._offer_number(id, student.steps),
         ).model_dump_json()
         excluded = [each for each in model.actions if each not in allowed]
         step = Step(
@@ -170,7 +185,7 @@ class PolicyServer:
     def _report(self, id: str, body: bodies.Outcome) -> str:
         action = reading.action_of(self.model, body.action, "action")
         outcomes = reading.outcomes_of(self.model, body.outcomes or {})
-        step = self._waiting(id)
+        step = self._waiting(id, body)
         student = self._at(step)
         student.observe(action, outcomes)
         self.store.finish_step(id, step.number, action, _stored(outcomes))
@@ -180,27 +195,50 @@ class PolicyServer:
             self.store.tally([("events", "not_followed")])
         return bodies.Progress(steps=student.steps).model_dump_json()
 
-    def _cancel(self, id: str) -> str:
-        step = self._waiting(id)
+    def _cancel(self, id: str, body: bodies.Ending) -> str:
+        step = self._waiting(id, body)
         self.store.cancel_step(id, step.number)
         self.store.tally([("events", "cancelled")])
         return bodies.Progress(steps=step.number).model_dump_json()
 
-    def _student(self, id: str) -> Student:
+    def _check_order(self, id: str, moment: Moment, request: str, last: Step | None) -> list[str]:
+        """Refuse a time that goes back, unless it was the earlier one that was wrong."""
+        if last is None or last.clock != moment.clock or last.time <= moment.value:
+            return []
+        steps = self.store.steps_of(id)
+        repeated = any(step.request == request for step in steps)
+        if repeated or not undoes_a_leap(self.model, moment, steps):
+            message = "It is before this student's last choice. Send choices in order."
+            raise BadField(("body", "time"), message)
+        self.store.put_state(id, None)  # it holds the wrong time
+        return ["This student's last 'time' lay far in the future, and now counts as this one."]
+
+    def _offer_number(self, id: str, finished: int) -> int:
+        """Cancelled offers count too, so that no two of a student's have one number."""
+        return finished + self.store.count_cancelled(id) + 1
+
+    def _student(self, id: str, finished: int, now: Moment) -> Student:
         """As they were after their last outcome."""
-        state = self.store.state(id)
-        student = Student(self.model) if state is None else Student.from_json(self.model, state)
-        student.warns = False  # its findings go into the answer
-        return student
+        if (state := self.store.state(id)) is not None:
+            student = Student.from_json(self.model, state)
+            student.warns = False  # its findings go into the answer
+            return student
+        steps = self.store.steps_of(id)[:finished] if finished else []
+        return replayed(self.model, map(self._past, steps), now)
+
+    def _past(self, step: Step) -> Past:
+        names = [*self.model.encoder.numeric, *self.model.encoder.categorical]
+        features = dict(zip(names, json.loads(step.features), strict=True))
+        outcomes = json.loads(step.outcomes or "{}")
+        return Past(Moment(step.clock, step.time), features, step.action, outcomes)
 
     def _at(self, step: Step) -> Student:
         """The student just after this waiting choice."""
         remembered, student = self._predicted.pop(step.student, (None, None))
         if student is None or remembered != step:  # as after a restart, or a write that failed
-            encoder, student = self.model.encoder, self._student(step.student)
-            names = [*encoder.numeric, *encoder.categorical]
-            features = dict(zip(names, json.loads(step.features), strict=True))
-            student.predict(features, time=reading.Moment(step.clock, step.time).for_student)
+            moment, features, *_ = self._past(step)
+            student = self._student(step.student, step.number, moment)
+            student.predict(features, time=moment.for_student)
         return student
 
     def _last(self, id: str) -> Step | None:
@@ -209,10 +247,12 @@ class PolicyServer:
             raise UnknownStudent("There is no such student. A first choice creates one.")
         return last
 
-    def _waiting(self, id: str) -> Step:
+    def _waiting(self, id: str, body: bodies.Ending) -> Step:
         last = self._last(id)
         if last is None or last.action is not None:
             raise OutOfTurn("No choice of this student waits for an outcome. Ask for one first.")
+        if body.step is not None and body.step != (number := self._offer_number(id, last.number)):
+            raise OutOfTurn(f"Step {number} of this student waits, and not step {body.step}.")
         return last
 
 
@@ -242,6 +282,11 @@ def _empty(cells: Mapping[str, Any]) -> list[str]:
 
 def _finished(last: Step | None) -> int:
     return last.number + (last.action is not None) if last else 0
+
+
+def _given(value: Any) -> list[Any]:
+    """A field that is left out must not change the digest of a request that is stored."""
+    return [] if value is None else [value]
 
 
 def _digest(*parts: Any) -> str:

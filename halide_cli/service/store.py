@@ -1,9 +1,10 @@
 """The SQLite file in which a server keeps its students, their steps and its answers."""
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -39,6 +40,9 @@ _TO_FORMAT_2 = (
     # Format 1 forgot a cancelled choice, and kept only their number.
     """INSERT INTO tallies SELECT 'forgotten', name, count FROM tallies
         WHERE kind = 'events' AND name = 'cancelled'""",
+    "CREATE TABLE erased_requests (digest TEXT PRIMARY KEY)",
+    # Format 1 could leave parts of a deleted student in its pages.
+    "INSERT INTO tallies SELECT 'erasure', 'pending', 1 FROM tallies LIMIT 1",
     "PRAGMA user_version = 2",
 )
 
@@ -90,7 +94,10 @@ class Store:
         with closing(store):
             with _usable(path, sqlite3.Error):
                 store._prepare(path, served)
-            yield store
+            try:
+                yield store
+            finally:
+                store.finish_erasure()
 
     @classmethod
     @contextmanager
@@ -142,7 +149,7 @@ class Store:
         row = self._execute("SELECT state FROM students WHERE id = ?", (student,)).fetchone()
         return row and row[0]
 
-    def put_state(self, student: str, state: str) -> None:
+    def put_state(self, student: str, state: str | None) -> None:
         self._execute(
             "INSERT INTO students VALUES (?, ?) "
             "ON CONFLICT (id) DO UPDATE SET state = excluded.state",
@@ -153,6 +160,14 @@ class Store:
         query = "SELECT * FROM steps WHERE student = ? ORDER BY number DESC LIMIT 1"
         row = self._execute(query, (student,)).fetchone()
         return row and Step(*row)
+
+    def steps_of(self, student: str) -> list[Step]:
+        rows = self._execute("SELECT * FROM steps WHERE student = ? ORDER BY number", (student,))
+        return [Step(*row) for row in rows]
+
+    def count_cancelled(self, student: str) -> int:
+        query = "SELECT count(*) FROM cancelled WHERE student = ?"
+        return self._execute(query, (student,)).fetchone()[0]
 
     def steps(self) -> Iterator[Step]:
         """Every step, with each student's together and in order."""
@@ -200,18 +215,49 @@ class Store:
         self._execute("INSERT INTO answers VALUES (?, ?, ?, ?, ?)", row)
 
     def delete(self, student: str) -> None:
+        """The student's rows go at once, and old copies of them with `finish_erasure`."""
+        query = "SELECT key, request FROM answers WHERE student = ? AND route = 'choice'"
+        digests = [(_request_digest(student, *row),) for row in self._execute(query, (student,))]
+        self.connection.executemany("INSERT OR IGNORE INTO erased_requests VALUES (?)", digests)
         self._execute("DELETE FROM students WHERE id = ?", (student,))
-        self._execute("DELETE FROM steps WHERE student = ?", (student,))
-        self._execute("DELETE FROM cancelled WHERE student = ?", (student,))
-        self._execute("DELETE FROM answers WHERE student = ?", (student,))
+        for table in ("steps", "cancelled", "answers"):
+            self._execute(f"DELETE FROM {table} WHERE student = ?", (student,))
+        self.tally([("erasure", "pending")])
 
-    def empty_journal(self) -> None:
-        """Remove the old copies of deleted rows, unless a reader still needs them."""
+    def was_erased(self, student: str, key: str, request: str) -> bool:
+        """Whether this keyed choice was answered, and its student then deleted."""
+        query = "SELECT 1 FROM erased_requests WHERE digest = ?"
+        return bool(self._execute(query, (_request_digest(student, key, request),)).fetchone())
+
+    @property
+    def size(self) -> int:
+        return self._pragma("page_count") * self._pragma("page_size")
+
+    @property
+    def erasure_pending(self) -> bool:
+        return bool(self.tallies("erasure"))
+
+    def finish_erasure(self) -> bool:
+        """Remove every old copy of deleted rows. False while a reader or a full disk prevents it.
+
+        Overwriting the rows is not enough, as a page that was split keeps copies of those that
+        moved. Only a rewrite of the whole file is sure to drop them.
+        """
         patience = self._pragma("busy_timeout")
         self._execute("PRAGMA busy_timeout = 0")  # to wait for `halide log` would stall everyone
-        with suppress(sqlite3.OperationalError):  # on a full disk, a later checkpoint does it
-            self._execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        self._execute(f"PRAGMA busy_timeout = {patience}")
+        try:
+            if self.erasure_pending and self._empty_journal():
+                self._execute("VACUUM")
+                if self._empty_journal():
+                    self._execute("DELETE FROM tallies WHERE kind = 'erasure'")
+            return not self.erasure_pending
+        except sqlite3.Error:
+            return False
+        finally:
+            self._execute(f"PRAGMA busy_timeout = {patience}")
+
+    def _empty_journal(self) -> bool:
+        return not self._pragma("wal_checkpoint(TRUNCATE)")
 
     def tally(self, counts: Iterable[tuple[str, str]]) -> None:
         """Add 1 to the count of each (kind, name)."""
@@ -245,6 +291,7 @@ class Store:
                     self._execute(statement)
         self._execute("PRAGMA journal_mode = WAL")
         self._execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
+        self._execute("PRAGMA fullfsync = ON")  # on macOS, fsync alone stops at the drive's cache
         self._execute("PRAGMA secure_delete = ON")
 
     def _check_format(self, path: Path) -> None:
@@ -258,6 +305,11 @@ class Store:
 
     def _pragma(self, name: str) -> Any:
         return self._execute(f"PRAGMA {name}").fetchone()[0]
+
+
+def _request_digest(student: str, key: str, request: str) -> str:
+    """Only one who has the whole request can tell that this stands for it."""
+    return hashlib.blake2b(json.dumps([student, key, request]).encode(), digest_size=16).hexdigest()
 
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:

@@ -70,6 +70,19 @@ def test_the_manual_s_examples_answer_as_shown(server):
         assert agrees(json.loads(shown), json.loads(answer)), answer
 
 
+def test_a_request_that_offers_http_2_keeps_its_body(server):
+    """As Java's standard client and `curl --http2` send it."""
+    upgrade = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMA"}
+    with connect(server) as client:
+        tutor = Tutor(client, None)
+        tutor.step("java", FEATURES)
+        client.headers.update(upgrade)
+        assert [tutor.step("java", FEATURES)["step"] for _ in range(2)] == [2, 3]
+        chunks = iter([b'{"features": ', json.dumps(FEATURES).encode(), b"}"])
+        assert ok(client.post(f"{address('java')}/choice", content=chunks))["step"] == 4
+        assert ok(client.delete(address("java"))) == {"steps": 3}
+
+
 def test_requests_that_race_count_once(server):
     with connect(server) as client, ThreadPoolExecutor(8) as pool:
         tutor = Tutor(client, None)

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from halide_cli.service.guard import MAX_BODY_BYTES
-from halide_cli.service.store import Store
 from tests.model.course import ACTIONS
-from tests.service.conftest import FEATURES, address, ok, serving
+from tests.service.conftest import FEATURES, address, cells, ok, serving
 
 JSON = {"Content-Type": "application/json"}
 
@@ -56,6 +55,36 @@ def test_a_choice_waits_for_its_outcome(tutor):
     assert tutor.post("ada", "cancel").status_code == 409
     assert tutor.step("ada", time=0)["probabilities"] == offer["probabilities"]
     assert ok(tutor.client.get(address("ada"))) == {"steps": 1, "waiting": None}
+
+
+def test_a_late_repeat_does_not_end_the_next_choice(tutor):
+    late = [("outcome", {"action": ACTIONS[0], "step": 1}), ("cancel", {"step": 2})]
+    for route, body in late:
+        assert tutor.choose("ada")["step"] == body["step"]
+        ok(tutor.post("ada", route, body))
+    assert tutor.choose("ada")["step"] == 3
+    before = tutor.contents()
+    for route, body in [*late, ("outcome", {"action": ACTIONS[0], "step": 2})]:
+        assert tutor.post("ada", route, body).status_code == 409
+    assert tutor.contents() == before
+    assert ok(tutor.post("ada", "outcome", {"action": ACTIONS[0], "step": 3})) == {"steps": 2}
+
+
+@pytest.mark.parametrize("wrong", [0, 2])
+def test_one_time_far_in_the_future_does_not_block_a_student(halide, tutor, tmp_path, wrong):
+    times, offers = [10, 20, 30, 40, 50], {}
+    for student, instead in (("ada", 1.7e12), ("bob", times[wrong + 1])):
+        for time in [*times[:wrong], instead, *times[wrong + 1 :]]:
+            offers.setdefault(student, []).append(tutor.choose(student, time=time))
+            tutor.report(student, ACTIONS[0], correct=1)
+    assert "far in the future" in offers["ada"][wrong + 1]["warnings"][0]
+    for ada, bob in zip(*(own[wrong + 1 :] for own in offers.values()), strict=True):
+        assert ada["probabilities"] == bob["probabilities"]
+    assert tutor.post("ada", "choice", {"features": FEATURES, "time": -1e9}).status_code == 422
+    assert halide("log", tmp_path / "tutor.db", "-o", tmp_path / "log.csv")[0] == 0
+    logged = [row["time"] for row in cells(tmp_path / "log.csv")]
+    assert logged[:5] == logged[5:]
+    assert (tmp_path / "log.csv").stat().st_mode & 0o077 == 0
 
 
 def choice(**changes):
@@ -186,6 +215,10 @@ def test_a_deleted_student_leaves_no_trace_in_the_files(tutor, tmp_path):
     assert ok(tutor.client.delete(address("Lovelace"))) == {"steps": 1}
     assert not any(traces())
     assert tutor.client.delete(address("Lovelace")).status_code == 404
+    retry = tutor.post(
+        "Lovelace", "choice", {"features": FEATURES | {"pace": 31415.9}}, "secret-key"
+    )
+    assert retry.status_code == 410 and not any(traces())
     again = tutor.choose("Lovelace", FEATURES | {"pace": 31415.9})
     assert again["probabilities"] == first["probabilities"]
     assert ok(tutor.client.get(address("bob")))["steps"] == 1
@@ -220,24 +253,6 @@ def test_health_counts_each_feature_that_a_refused_choice_left_out(tutor):
         assert tutor.post("ada", "choice", {"features": features}).status_code == 422
     assert tutor.health()["drift"]["missing_and_refused"] == {"KC(Default)": 1, "topic": 2}
     assert tutor.contents() == before
-
-
-def test_a_student_is_deleted_while_the_log_is_read(tutor, tmp_path):
-    def held():
-        return b"".join(file.read_bytes() for file in tmp_path.glob("tutor.db*"))
-
-    for student in ("Lovelace", "bob"):
-        tutor.step(student)
-    statements = []
-    tutor.store.connection.set_trace_callback(statements.append)
-    with Store.snapshot(tmp_path / "tutor.db") as reader:
-        ok(tutor.client.delete(address("Lovelace")))
-        assert [step.student for step in reader.steps()] == ["Lovelace", "bob"]
-    impatient, checkpoint, restored = statements[-3:]
-    assert impatient.endswith("timeout = 0") and "checkpoint" in checkpoint
-    assert restored.endswith("timeout = 1000")
-    ok(tutor.client.delete(address("bob")))
-    assert b"Lovelace" not in held()
 
 
 def test_with_a_token_every_route_needs_it(model, tmp_path):

@@ -1,4 +1,5 @@
 import asyncio
+import random
 import sqlite3
 import sys
 from contextlib import closing
@@ -8,10 +9,11 @@ import pytest
 
 from halide_cli.errors import InputError
 from halide_cli.service import access
+from halide_cli.service.erasure import Eraser
 from halide_cli.service.group_commit import GroupCommit
 from halide_cli.service.store import Served, Store
 from tests.model.course import ACTIONS
-from tests.service.conftest import FEATURES, serving
+from tests.service.conftest import FEATURES, address, ok, serving
 
 SERVED = Served("0123", "bc", [], [], [])
 
@@ -82,10 +84,45 @@ def test_no_job_is_answered_where_their_shared_write_fails(tmp_path):
 
 
 def test_a_store_is_private_durable_and_versioned(tutor, tmp_path):
-    wanted = {"journal_mode": "wal", "synchronous": 2, "user_version": 2}
+    wanted = {"journal_mode": "wal", "synchronous": 2, "fullfsync": 1, "user_version": 2}
     run = tutor.store.connection.execute
     assert {name: run(f"PRAGMA {name}").fetchone()[0] for name in wanted} == wanted
     assert (tmp_path / "tutor.db").stat().st_mode & 0o077 == 0
+
+
+def on_disk(path):
+    return b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
+
+
+def test_no_page_keeps_a_deleted_id_after_a_stop(tmp_path):
+    rng, path = random.Random(0), tmp_path / "tutor.db"
+    ids = [f"erased-{rng.getrandbits(64):x}" for _ in range(1500)]
+    with Store.for_serving(path, SERVED) as store, store.transaction():
+        for student in ids:
+            for name in (student, student.replace("erased-", "") + "-kept"):
+                store.put_state(name[::-1], "x" * rng.randrange(400))
+        for student in ids:
+            store.delete(student[::-1])
+    assert b"-desare" not in on_disk(path) and b"tpek-" in on_disk(path)
+
+
+def test_an_erasure_that_a_reader_holds_up_is_pending_until_the_server_completes_it(
+    tutor, tmp_path
+):
+    async def serve_briefly():
+        async with Eraser(tutor.store).running(None):
+            await asyncio.sleep(0)
+
+    path = tmp_path / "tutor.db"
+    for student in ("Lovelace", "bob"):
+        tutor.step(student)
+    with Store.snapshot(path) as reader:
+        assert ok(tutor.client.delete(address("Lovelace"))) == {"steps": 1, "erasure": "pending"}
+        asyncio.run(serve_briefly())
+        assert [step.student for step in reader.steps()] == ["Lovelace", "bob"]
+    assert tutor.health()["erasure_pending"] and b"Lovelace" in on_disk(path)
+    asyncio.run(serve_briefly())
+    assert not tutor.health()["erasure_pending"] and b"Lovelace" not in on_disk(path)
 
 
 def other_model(path, _):
