@@ -15,6 +15,7 @@ import numpy as np
 from halide_cli.errors import InputError
 from halide_cli.value.planning import TWO_ARMS
 from halide_cli.value.questions import require_answers
+from halide_cli.value.subgroups import compare_groups, group_labels
 from halide_cli.value.valuation import value_policies
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -29,6 +30,9 @@ IDLE = {
     "50 classes": partial(made.by_class, classes=50),
     "6% leave, all from one arm": made.one_sided_drop_out,
     "1.5% leave, all from one arm, of 400": partial(made.one_sided_drop_out, share=0.03, n=400),
+    "10% leave anyway, and 6% more of one arm": partial(
+        made.one_sided_drop_out, share=0.06, n=600, anyway=0.1
+    ),
     "6% leave, after one action at step 4": partial(made.one_sided_drop_out, steps=4, n=800),
     "ignored offers, as halide log writes them": made.ignored_offers,
     "ignored offers, as what was taken": partial(made.ignored_offers, offers=False),
@@ -141,8 +145,26 @@ def power(seeds, only):
         )
 
 
+def groups(seeds, only):
+    """By thirds of the feature, where the action does nothing in any."""
+    print("| design | false verdict in a group | false difference |\n|---|---|---|")
+    for name in ("students drawn alone", "20 classes"):
+        if only not in name:
+            continue
+        false = []
+        for seed in seeds:
+            experiment = IDLE[name](seed).experiment()
+            valuation = value_policies(experiment, {}, compare=False)
+            found = compare_groups(valuation, "prior", group_labels(experiment, "prior"))
+            values = [value for group in found.groups.values() for value in group.policies.values()]
+            false.append(
+                (any(v.verdict != "unclear" for v in values), found.tests["differs"].any())
+            )
+        print("| {} | {:.1%} | {:.1%} |".format(name, *np.mean(false, axis=0)), flush=True)
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (idle, right, power)}
+    parts = {part.__name__: part for part in (idle, right, power, groups)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; or all")
     parser.add_argument("--logs", type=int, default=200, help="for each design")

@@ -37,8 +37,7 @@ MOST_PAIRS = 15  # on the page; the file has them all
 _ESTIMATOR_NAMES = ("Nested mean model", "Doubly robust", "Fitted Q", "Importance sampling")
 _LIMITS = (
     "The gains hold for students and material like those of this log, and for this outcome.",
-    "The design was tested against the log, but a small fault can pass, and so can a class or a "
-    "school that no column shows.",
+    "A small fault in the design can pass unseen, and so can a class that no column shows.",
     "Over several steps, few students follow a policy all the way. Each single decision's effect "
     "is measured, and a model says how they add up; the intervals allow for its error, but cannot "
     "foresee what a long run of one action would do if the log has none.",

@@ -61,7 +61,7 @@ def _of_the_design(valuation: Valuation) -> Iterator[str]:
     if left := int((~study.graded).sum()):
         how = (
             "Leaving depends on the action, so the intervals and verdicts rest on bounds that "
-            "hold whoever left."
+            "allow for the best or the worst having left."
             if valuation.assessment.bounded
             else "Leaving is not seen to depend on the action, and the rest are weighted for them."
         )

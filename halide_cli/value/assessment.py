@@ -145,7 +145,7 @@ class _Policy:
     ratios: Array  # [row]
     followers: float
     linear: LinearGain
-    staying: LinearGain | None  # its gain in the share who stay, where there are bounds
+    staying: LinearGain | None  # its gain in the share who stay, where some left
 
 
 class _Fits:
@@ -196,7 +196,7 @@ class _Fits:
         slack = SMALLEST_OF_INTEREST * seen.std()
         if not seen.min() - slack <= linear.gain <= seen.max() + slack:
             return "its value would lie beyond every outcome in the log"
-        staying = self.staying.linear_gain(policy, followed) if self.bounded else None
+        staying = None if self.drawn.graded.all() else self.staying.linear_gain(policy, followed)
         return _Policy(policy, ratios, followed, linear, staying)
 
     def judge(self, pairs: list[tuple[_Policy, _Policy | None]]) -> list[Judged]:
@@ -224,7 +224,9 @@ class _Fits:
                 staying, rate = staying - other.staying, rate + other.staying.gain
             ratios = [first.ratios, other.ratios if other else np.ones(study.n_rows)]
             sides = np.array([study.by_student(each) / study.lengths for each in ratios])
-            estimate = self.attrition.bound(estimate, self.staying.estimate(staying), rate, sides)
+            estimate = self.attrition.bound(
+                estimate, self.staying.estimate(staying), rate, sides, shown=self.bounded
+            )
         if (empty := self.behaviour.estimated).any() and not observational(study):
             # Whatever was drawn there, no row's weight is wrong by more than its range.
             against = other.probabilities if other else self.behaviour.modelled

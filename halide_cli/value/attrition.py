@@ -13,7 +13,7 @@ from halide_cli.value.behaviour import Behaviour
 from halide_cli.value.study import Estimate, Study
 from halide_cli.value.terms import start_terms
 
-ALARM = 0.025  # the p-value from which leaving counts as depending on the action
+ALARM = 0.01  # the p-value from which leaving counts as depending on the action
 _LEAST_LIKELY = 0.1  # the floor of a student's chance of staying
 
 
@@ -50,17 +50,25 @@ class Attrition:
     def depends_on_action(self) -> bool:
         return self.p_value < ALARM
 
-    def bound(self, gain: Estimate, staying: Estimate, rate: float, sides: Array) -> Estimate:
+    def bound(
+        self, gain: Estimate, staying: Estimate, rate: float, sides: Array, *, shown: bool
+    ) -> Estimate:
         """Lee's (2009) bounds, on the gain of the students who would stay under both sides.
 
         The side that keeps more students has some whom the other loses, and they may be its best or
         its worst. `staying` is the first side's share who stay less the second's, which is `rate`.
         `sides` [2, student] weigh the students so that they stand for each.
+
+        A difference that is too slight to be `shown` can still make a false verdict. So what it has
+        beyond its own noise is bounded in the same way, and counts against the verdict alone.
         """
         first_keeps_more = staying.gain > 0
         kept = max(rate + max(staying.gain, 0), _LEAST_LIKELY)
         stayed = ~np.isnan(self.residuals)
         values, weights = self.residuals[stayed], sides[0 if first_keeps_more else 1][stayed]
+        if not shown:
+            excess = np.sqrt(max(staying.gain**2 - staying.error**2, 0.0))
+            return replace(gain, caution=float(_trimmed(values, weights, excess / kept).max() ** 2))
         shifts = _trimmed(values, weights, abs(staying.gain) / kept)
         further = _trimmed(values, weights, (abs(staying.gain) + staying.error) / kept)
         below, above = shifts if first_keeps_more else shifts[::-1]

@@ -120,6 +120,7 @@ class Estimate:
     added_variance: float = 0.0  # by the estimator's assumptions
     # How far below and above `gain` the truth may lie, however many students there are.
     slack: tuple[float, float] = (0.0, 0.0)
+    caution: float = 0.0  # a variance that only the test adds, for a bias that is not shown
 
     @property
     def error(self) -> float:
@@ -138,7 +139,8 @@ class Estimate:
     def p_value(self) -> float:
         """Two-sided, of no gain."""
         low, high = self.bounds
-        return p_value(max(low, -high, 0.0) / self.error, self.freedom) if self.error else 1.0
+        error = np.sqrt(self.error**2 + self.caution)
+        return p_value(max(low, -high, 0.0) / error, self.freedom) if error else 1.0
 
     def widened(self, below: float, above: float, variance: float = 0.0) -> "Estimate":
         slack = self.slack[0] + below, self.slack[1] + above

@@ -127,7 +127,8 @@ def _clearest_difference(estimates: dict[str, Estimate]) -> dict[str, object]:
     for higher, lower in combinations(sorted(estimates, key=lambda n: -estimates[n].gain), 2):
         first, second = estimates[higher], estimates[lower]
         apart = first.influence - second.influence
-        error = np.sqrt(apart @ apart + first.added_variance + second.added_variance)
+        added = sum(each.added_variance + each.caution for each in (first, second))
+        error = np.sqrt(apart @ apart + added)
         excess = max(first.bounds[0] - second.bounds[1], 0.0)
         p = p_value(excess / error, min(first.freedom, second.freedom)) if error else 1.0
         found.append((p, higher, lower, first.gain - second.gain))

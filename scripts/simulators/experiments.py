@@ -161,14 +161,16 @@ def even_drop_out(seed, effect=0.0):
     return _without_grades(students.tables(students.draw(), effect=effect), left)
 
 
-def one_sided_drop_out(seed, share=0.12, steps=1, n=1500):
-    """The weakest leave, if their last action was a video."""
+def one_sided_drop_out(seed, share=0.12, steps=1, n=1500, anyway=0.0):
+    """The weakest leave, if their last action was a video. Others leave `anyway`, at random."""
     students = Students(seed, n)
     video, weak = (
         students.draw(steps=steps),
         students.ability < np.quantile(students.ability, share),
     )
-    return _without_grades(students.tables(video), video[:, -1] & weak)
+    return _without_grades(
+        students.tables(video), (video[:, -1] & weak) | (students.rng.random(n) < anyway)
+    )
 
 
 def ignored_offers(seed, offers=True):

@@ -312,3 +312,12 @@ def test_classes_that_only_their_days_show_get_no_verdict():
     days = tables.grades.pop("class").str[1:].astype(int)
     tables.log["time"] = 1_700_000_000 + 86_400 * days + tables.log.index
     assert "on one day" in assessed(replace(tables, settings={})).design.contradiction
+
+
+def test_leaving_that_is_too_slight_to_show_still_counts_against_a_verdict():
+    studies = (
+        assessed(made.one_sided_drop_out(seed, 0.06, n=600, anyway=0.1)) for seed in range(9)
+    )
+    slight = [each.policies[PAIR[0]].estimate for each in studies if not each.bounded]
+    assert not any(any(each.slack) for each in slight)
+    assert np.mean([each.caution / each.error**2 for each in slight]) > 0.5
