@@ -54,7 +54,7 @@ def fit_model(
     """
     everyone = everyone or training
     history = build(HistorySettings, dataset_config["history"], "dataset.history")
-    reading, clock = reading_config(dataset_config), clock_of(training.log)
+    reading, clock = reading_config(dataset_config, training.personal_tests), clock_of(training.log)
     log = training.log
     if clock == "step":
         log = replace(log, times=log.steps.astype(np.float64))

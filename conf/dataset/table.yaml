@@ -54,7 +54,7 @@ checks:  # your answers to halide's questions: ask, drop what was found, or keep
   order: ask  # rows that seem sorted by action; drop forgets their order
   units: ask  # a column whose size differs between semesters
   outcomes: ask  # an outcome that settles the next action, or tracks the final grade
-  times: ask  # times, or an order of semesters, that the rest of the log contradicts
+  times: ask  # times, or an order of semesters, that the log contradicts; drop reads no times
   marks: ask  # scores that seem to be on another scale
   zeros: ask  # a heap of final scores of 0, which halide value asks about; drop reads them as empty
   case: ask  # ids that differ only in case; merge makes them one student

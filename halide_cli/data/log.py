@@ -132,6 +132,7 @@ class Dataset:
     # and those of the log that are not used and have one value for each student.
     labels: pd.DataFrame | None = None
     unused: pd.DataFrame | None = None
+    personal_tests: tuple[str, ...] = ()  # the columns in dataset.keep that name students
 
     def select(self, chosen: Array) -> "Dataset":
         return self._with(self.log.select(chosen), chosen)
@@ -156,4 +157,5 @@ class Dataset:
             labels=of(self.labels),
             unused=of(self.unused),
             empty_features=self.empty_features,
+            personal_tests=self.personal_tests,
         )

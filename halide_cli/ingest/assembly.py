@@ -116,6 +116,7 @@ def assemble(
         if students is not None:
             labels = student_columns(students, range(len(students.sheet.header)), log.keys)
             dataset = replace(dataset, labels=labels)
+    dataset = replace(dataset, personal_tests=table.personal_tests)
     if settings.source == "table":  # what halide builds itself needs no audit
         dataset = Audit(dataset, rows, decisions, settings, findings, scored).run()
     _describe(dataset, sheet.name, findings)

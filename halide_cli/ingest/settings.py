@@ -2,14 +2,14 @@
 
 import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from halide_cli.data.cells import CellRules, loose
+from halide_cli.data.cells import CellRules
 from halide_cli.data.log import TimeOf
 from halide_cli.settings import Positive, Settings, adapter, build, read_preset
 
@@ -116,7 +116,7 @@ class Checks(Settings):
     order: Answer
     units: Answer
     outcomes: Answer
-    times: Literal["ask", "keep"]
+    times: Answer
     marks: Literal["ask", "keep"]
     zeros: Answer
     case: Literal["ask", "merge", "keep"]
@@ -176,8 +176,11 @@ def table_settings(config: Mapping[str, Any]) -> TableSettings:
     return build(TableSettings, values, "dataset")
 
 
-def reading_config(config: Mapping[str, Any]) -> dict[str, Any]:
-    """The part of any `dataset` node that a model keeps: no paths, and no student's data."""
+def reading_config(config: Mapping[str, Any], personal: Collection[str] = ()) -> dict[str, Any]:
+    """The part of any `dataset` node that a model keeps: no paths, and no student's data.
+
+    `personal` are the columns whose test in `keep` names people.
+    """
     settings = table_settings(config)
     plain = adapter(TableSettings).dump_python(settings, mode="json", by_alias=True)
     kept = {"source": "table", **{key: plain[key] for key in plain if key in _RECIPE}}
@@ -185,9 +188,9 @@ def reading_config(config: Mapping[str, Any]) -> dict[str, Any]:
         kind: {key: form[key] for key in ("header", "depth")}
         for kind, form in plain["format"].items()
     }
-    ids = {loose(name) for name in settings.columns.student}
-    tests = {name: test for name, test in (kept["keep"] or {}).items() if loose(name) not in ids}
-    kept["keep"] = tests or None  # a test of the student's column names people
+    kept["keep"] = {
+        n: test for n, test in (kept["keep"] or {}).items() if n not in personal
+    } or None
     # A list, since the first match wins and JSON's keys have no order.
     kept["actions"] = kept["actions"] and [list(pair) for pair in kept["actions"].items()]
     return kept | ({"history": dict(config["history"])} if "history" in config else {})

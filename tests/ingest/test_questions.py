@@ -184,7 +184,8 @@ def test_a_model_names_nobody(tmp_path):
     log, grades = plain()
     log, grades = (t.assign(student=t["student"] + "@uni.example") for t in (log, grades))
     log["partner"] = log["student"].shift(5).fillna("nobody")
-    keep = {"student": {"not": ["s1@uni.example"]}}
+    log["email"] = log["student"].str.upper()
+    keep = {"student": {"not": ["s1@uni.example"]}, "email": {"not": ["s2@uni.example"]}}
     with pytest.warns(halide_cli.InputWarning):
         policy = halide_cli.fit(log, grades, method="majority", dataset={"keep": keep})
     policy.save(tmp_path / "model")
@@ -198,6 +199,37 @@ def test_rows_that_are_the_same_in_every_cell_count_once():
     assert finding(dataset, "every cell").rows_left_out == len(log) // 3
     bare = log.drop(columns="x0")
     assert from_frames(pd.concat([bare, bare[::3]]), grades).log.n_rows == len(log) * 4 // 3
+
+
+@pytest.mark.parametrize("further", ["CS101", 3.25, "{student}@uni.example", "problem {time}"])
+def test_true_choices_that_look_the_same_under_a_coarse_clock_all_stay(further):
+    log, grades = plain(clock="long ties", features=0)
+    log["further"] = [str(further).format(**row) for row in log.to_dict("records")]
+    assert from_frames(log, grades, features=[]).log.n_rows == len(log)
+
+
+def test_a_leak_of_each_action_in_a_column_of_its_own():
+    log, grades = plain(n_actions=8, students=150)
+    shown = np.random.default_rng(0).random((len(log), 1)) < 0.7
+    log = log.join(pd.get_dummies(log["action"], dtype=int) * shown)
+    assert "column 'hint'" in refusal(from_frames, log, grades)
+
+
+@pytest.mark.parametrize("semesters", [["Fall 2018", "Fall 2019", "Fall 2020"], ["Fall 2020"]])
+def test_a_sort_of_two_actions_in_long_trajectories(semesters):
+    log, grades = plain(n_actions=2, steps=100, clock="none", features=0)
+    key = log["action"].where(log["semester"].isin(semesters), "")
+    log = log.assign(key=key).sort_values(["student", "key"], kind="stable").drop(columns="key")
+    tied = from_frames(log, grades, checks={"order": "drop"}).log.tied
+    assert tied.sum() == 99 * 20 * len(semesters)
+
+
+def test_a_counter_that_tells_a_rows_place_at_its_time():
+    log, grades = plain(n_actions=2, steps=30, features=0)
+    waits = np.where(log["action"] == "hint", 5, 80) + log.index % 7
+    log["time"] = pd.Series(waits).groupby(log["student"]).cumsum() // 60
+    log["attempt"] = log.groupby("student").cumcount()
+    assert "dataset.columns.order" in refusal(from_frames, log, grades)
 
 
 @pytest.mark.parametrize("per_time", ["ties", "long ties"])

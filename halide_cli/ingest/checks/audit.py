@@ -20,6 +20,7 @@ from halide_cli.ingest.tables.grades import name_students
 from halide_cli.trajectories import Array
 
 _MATTERS = 0.05  # the share of the students from which copies can move a score
+_MOSTLY = 0.9  # the share of equal gaps from which times are a mere count
 _LISTED = 20  # columns, past which an answer names them by a pattern
 
 
@@ -109,13 +110,12 @@ class Audit:
             return
         if "time" in table.roles and file_contradicts_times(self.dataset.log, self.rows):
             column = table.column("time")
-            outcomes = setting("dataset.history.outcomes", [*self.settings.outcomes, column.name])
             self.findings.ask(
                 f"{column.place}: the file does not list a student's rows by this time, and the "
                 "two orders tell different stories. Does it hold when each action was taken?",
                 {
                     "No, it holds durations, and the file is in the true order": (
-                        f"dataset.columns.time=null {outcomes}"
+                        "dataset.checks.times=drop"
                     ),
                     "Yes": "dataset.checks.times=keep",
                 },
@@ -124,13 +124,21 @@ class Audit:
     def _sort(self) -> None:
         """Real times order rows whatever the file did. A count or a number may follow a sort."""
         log, clocks = self.dataset.log, self.decisions.clocks
-        counts = len(np.unique(log.gaps[log.steps > 0])) <= 1
+        gaps = log.gaps[log.steps > 0]
+        counts = not len(gaps) or np.mean(gaps == np.median(gaps)) >= _MOSTLY
         opens = (log.steps == 0) | (not counts and log.gaps > 0)
         if self.settings.checks.order == "keep" or not (counts or "order" in clocks):
             return
         chosen = sample(log) & (log.leads == np.arange(log.n_rows))
         if not never_returns(log.actions[chosen], opens[chosen]):
-            return
+            # Each semester may be an export of its own. More tests need more evidence.
+            semesters = pd.factorize(log.keys["semester"])[0][log.owners]
+            for semester in range(semesters.max() + 1):
+                own = chosen & (semesters == semester)
+                if not never_returns(log.actions[own], opens[own], bits=15):
+                    opens = opens | (semesters == semester)
+            if opens.all():
+                return
         what = "each student's rows" if counts else "the rows that share a time"
         asked = self._ask(
             "order",

@@ -24,7 +24,8 @@ class CopyTest:
     """How much likelier are a trajectory's actions as another's copy than as its own?
 
     Over a set of peers, the mean of that likelihood ratio is an e-value: under chance it
-    averages 1. Peers are everyone, or those who open with the same features, or the same student.
+    averages 1. Peers are everyone, those who open with the same features (of the decision, or
+    of the student too), or the same student.
     """
 
     actions: Array  # [trajectory, step] -1 past the end
@@ -44,7 +45,10 @@ class CopyTest:
         probabilities[owners, steps] = _kindest_probabilities(
             owners, steps, actions, content, openings
         )
-        return cls(table, probabilities, [0 * openings, openings, pd.factorize(log.units)[0]])
+        first = {str(name): numbers(column) for name, column in log.features.items()}
+        first_rows = pd.factorize(row_hashes(first, log.starts))[0]
+        peer_sets = [0 * openings, openings, first_rows, pd.factorize(log.units)[0]]
+        return cls(table, probabilities, peer_sets)
 
     def twins(self, *, sampled: bool) -> Array:
         """The trajectory that each is a copy of; -1 if none, and -2 if not sampled."""

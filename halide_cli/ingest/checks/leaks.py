@@ -16,9 +16,10 @@ from halide_cli.trajectories import Array
 
 # Honest columns of the public logs add up to 0.06, and a copy in half of the rows adds 0.23.
 TOO_MUCH = 0.10
+_TOO_MUCH_FOR_ONE = 0.25  # for one action, or from all columns together
 _SETTLED = 0.05  # the share of an action's missing AUC that a copy of it leaves
 _TRACKS = 0.8  # a correlation with the final grade that no earlier grade is known to reach
-_CHANCE = 2.5  # over the root of the rows: the AUC that the luckiest of many columns may add
+_CHANCE = 4.5  # standard errors: the AUC that the luckiest of many columns may add
 _ENOUGH = 20  # rows or students, below which chance can look like anything
 _BINS = 16
 _MOST_SUMMED = 300  # columns
@@ -40,7 +41,10 @@ class LeakTest:
             informed = replace(self, past=self.past.with_ties(self.log))
             for name in list(found):
                 values = pd.factorize(self.log.features[name])[0]
-                if (values != values[self.log.leads]).any() and not informed._of_feature(name):
+                moments = pd.DataFrame({"moment": self.log.leads, "value": values})
+                if not moments.duplicated().any():  # it tells a row's place, and so its own time
+                    found[name] += ". If it numbers the rows, name it in dataset.columns.order"
+                elif (values != values[self.log.leads]).any() and not informed._of_feature(name):
                     del found[name]
         return found | self._of_sums([name for name in names if name not in found])
 
@@ -74,15 +78,14 @@ class LeakTest:
     def _tells(self, what: str, values: Array, *, copies_only: bool = False) -> str | None:
         for codes in filter(self._is_worth_testing, _codings(values)):
             reached = areas(self.past.targets, self._with_offsets(codes))
-            added = self._added(reached)
-            if not copies_only and added > max(TOO_MUCH, _CHANCE / np.sqrt(len(codes))):
-                return f"{what} adds {added:.2f} of AUC to the student's past"
+            if not copies_only and (added := self._too_much(reached)):
+                return f"{what} adds {added}"
             if action := self._settled(reached):
                 return f"{what} all but settles {quoted(action)}"
         return None
 
     def _of_sums(self, names: Collection[str]) -> dict[str, str]:
-        """Columns that settle an action only together, as a total before it and after it do."""
+        """Columns that tell an action only together, as a total before it and after it do."""
         table = self.log.features[list(names)[:_MOST_SUMMED]].select_dtypes("number")
         table = table.iloc[self.past.rows].pipe(lambda own: own / own.abs().max())
         table = ((table - table.mean()) / table.std()).dropna(axis=1, how="all").fillna(0.0)
@@ -93,15 +96,35 @@ class LeakTest:
         variances, axes = np.linalg.eigh(np.cov(inputs.T))
         axes = axes[:, variances > 1e-14] / np.sqrt(variances[variances > 1e-14])
         reached = areas(past.targets, held_out_regression(inputs @ axes, past.targets, past.parts))
-        if not (action := self._settled(reached)):
+        added = (reached - self._areas) @ past.shares
+        if action := self._settled(reached):
+            why = f"with other columns, it all but settles {quoted(action)}"
+        elif self.scored and added > max(_TOO_MUCH_FOR_ONE, _CHANCE * self._errors @ past.shares):
+            why = f"with other columns, it adds {added:.2f} of AUC to the student's past"
+        else:
             return {}
-        target = past.targets[:, past.names.index(action)]
-        weights = abs(np.linalg.lstsq(inputs - inputs.mean(axis=0), target)[0][: table.shape[1]])
-        why = f"with other columns, it all but settles {quoted(action)}"
+        weights = np.linalg.lstsq(inputs - inputs.mean(axis=0), past.targets[:, :-1])[0]
+        weights = abs(weights[: table.shape[1]]).max(axis=1)
         return dict.fromkeys(table.columns[weights >= weights.max() / 4], why)
 
-    def _added(self, reached: Array) -> float:
-        return float((reached - self._areas) @ self.past.shares)
+    def _too_much(self, reached: Array) -> str | None:
+        """The AUC [target] that was reached, in words, if it is too far above the past's."""
+        added, shares = reached - self._areas, self.past.shares
+        if added @ shares > max(
+            TOO_MUCH, _CHANCE * np.sqrt(2) * np.hypot.reduce(shares * self._errors)
+        ):
+            return f"{added @ shares:.2f} of AUC to the student's past"
+        added = np.where(added > np.maximum(_TOO_MUCH_FOR_ONE, _CHANCE * self._errors), added, 0)[
+            :-1
+        ]
+        action = quoted(self.past.names[added.argmax()])
+        return f"{added.max():.2f} of AUC for the action {action}" if added.any() else None
+
+    @cached_property
+    def _errors(self) -> Array:
+        """The standard error of an AUC under chance. [target]"""
+        hits = self.past.targets.sum(axis=0).clip(1, len(self.past.rows) - 1)
+        return np.asarray(np.sqrt((1 / hits + 1 / np.maximum(len(self.past.rows) - hits, 1)) / 12))
 
     def _settled(self, reached: Array) -> str | None:
         """A rare action, or one that the past nearly tells, leaves little mean AUC to add."""

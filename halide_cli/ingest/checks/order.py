@@ -17,6 +17,7 @@ from halide_cli.trajectories import Array
 _EXPECTED = 15  # events that chance would have given, before their absence counts
 _HARDLY = 0.1  # of those, which may yet be seen
 _MATTERS = 0.05  # what echoes add to the share of rows that repeat their action
+_BURST = 0.6  # the share of quick rows that follow a quick one; triple clicks give a half
 _PROBE = 20_000  # rows
 
 
@@ -55,7 +56,7 @@ def _marks(log: Log, rows: Array) -> Iterator[tuple[str, Callable[[Array], Array
         quick = rows[gaps[rows] <= limit]
         # Quick rows that come in bursts are a way of working, such as trying out a control.
         in_bursts = np.mean((gaps[quick - 1] <= limit) & (log.steps[quick] > 1))
-        if in_bursts < len(quick) / len(rows) + _HARDLY:
+        if in_bursts < max(len(quick) / len(rows) + _HARDLY, _BURST):
             yield f"come within {limit:g} of the row before", partial(_at_most, gaps, limit)
     for times in (2, 3):
         yield f"come in runs of {times}", partial(_unchanged, log.steps // times)
@@ -74,10 +75,11 @@ def _unchanged(values: Array, rows: Array) -> Array:
     return np.asarray(values[rows] == values[rows - 1])
 
 
-def never_returns(actions: Array, opens: Array) -> bool:
+def never_returns(actions: Array, opens: Array, bits: int = 8) -> bool:
     """Whether no action comes back once it was left, within runs that start at `opens` [row].
 
-    That is so after any sort by action. Under a habit, some switches go back.
+    That is so after any sort by action. Under a habit, some switches go back. `bits` is the
+    evidence that a sign test needs.
     """
     if opens.all():
         return False
@@ -90,12 +92,17 @@ def never_returns(actions: Array, opens: Array) -> bool:
         1 - shares, 1e-9
     )
     expected = switched[~opens].mean() * np.roll(left, 1)[~opens].sum()
-    if expected >= _EXPECTED:
-        return bool((switched & ~fresh).sum() <= _HARDLY / 2 * expected)
-    # Runs of two rows cannot return, but their switches all go one way.
+    if (switched & ~fresh).sum() > _HARDLY / 2 * max(expected, switched.sum()):
+        return False
+    # With two actions or short runs, few could return. But a sort's switches all go one way.
     pairs = np.zeros((codes.max() + 1,) * 2)
     np.add.at(pairs, (np.roll(codes, 1)[switched], codes[switched]), 1)
-    return bool(switched.sum() >= 2 * _EXPECTED and not np.minimum(pairs, pairs.T).any())
+    one_way = (
+        not np.minimum(pairs, pairs.T).any() and switched.sum() - np.count_nonzero(pairs) >= bits
+    )
+    return bool(
+        one_way or (expected >= _EXPECTED and (switched & ~fresh).sum() <= _HARDLY / 2 * expected)
+    )
 
 
 def file_contradicts_times(log: Log, rows: Array) -> bool:

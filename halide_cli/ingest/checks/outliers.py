@@ -20,7 +20,7 @@ def shared_ids(log: Log) -> list[str]:
     lengths = pd.Series(log.lengths).groupby(log.keys["student"].to_numpy())
     sizes, longest = lengths.sum(), np.log(lengths.max())
     low, usual, high = longest.quantile([0.25, 0.5, 0.75])
-    far = (longest > high + 3 * max(high - low, 0.3)) & (len(sizes) >= _ENOUGH)
+    far = (longest > high + 3 * max(high - low, 0.55)) & (len(sizes) >= _ENOUGH)
     far &= sizes[far].sum() >= _MATTERS * log.n_rows
     busy = sizes.index[longest >= usual + np.log(2)]
     return [name for name in busy if far[name] or _NOBODY.fullmatch(spelling(name))]

@@ -25,6 +25,7 @@ class Keyed:
     keys: pd.DataFrame  # [row] categorical `student` and, where the sheet has it, `semester`
     maxima: dict[str, pd.Series] = field(default_factory=dict)  # that each file states for a test
     date_order: Any = None  # that rows which were then left out have shown
+    personal_tests: tuple[str, ...] = ()  # the columns in dataset.keep that name students
 
     def column(self, role: str) -> Column:
         return self.sheet.column(self.roles[role])

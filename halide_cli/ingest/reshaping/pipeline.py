@@ -32,6 +32,7 @@ from halide_cli.ingest.reshaping.derived import (
     with_joined_columns,
     with_joined_ids,
 )
+from halide_cli.ingest.reshaping.identical import without_identical_rows
 from halide_cli.ingest.reshaping.keyed import Keyed, with_keys, without_blank_keys
 from halide_cli.ingest.reshaping.people import (
     spelled_as_logged,
@@ -43,7 +44,6 @@ from halide_cli.ingest.reshaping.recipe import (
     merge_rows,
     name_actions,
     periods_of,
-    without_identical_rows,
 )
 from halide_cli.ingest.reshaping.steps import STEP, with_a_row_for_each_step
 from halide_cli.ingest.settings import TableSettings

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from halide_cli.data.cells import known_as, matching_any, text_of
 from halide_cli.data.dates import Dates, compact_dates
@@ -17,15 +16,13 @@ from halide_cli.ingest.cells.columns import columns_found, find, matching
 from halide_cli.ingest.cells.labels import read_labels
 from halide_cli.ingest.cells.numbers import NumberReader
 from halide_cli.ingest.cells.times import is_time_of_day, read_times, seconds_of_day
-from halide_cli.ingest.formats.sheet import Column, as_text, flags
+from halide_cli.ingest.formats.sheet import Column
 from halide_cli.ingest.reshaping.keyed import Keyed
 from halide_cli.ingest.settings import RowTest, TableSettings
 from halide_cli.trajectories import Array
 
 _EXPECTED = 10  # decisions, from which an action's absence is no chance
 _MOST_TERMS = 12  # more files than this are days or students, in which any action may be absent
-_TO_THE_SECOND = r"\d:\d\d:(0[1-9]|[1-5]\d)|^\d{9,}[1-9]$"
-_SPECIFIC = r"\d[.,]\d|\d{3}"
 
 
 def keep_rows(table: Keyed, settings: TableSettings, findings: Findings) -> Keyed:
@@ -40,6 +37,9 @@ def keep_rows(table: Keyed, settings: TableSettings, findings: Findings) -> Keye
         values = read_labels(column, text_of)
         if name in settings.optional and not any(values.categories):
             continue  # an export has every column, whether the tool logged it or not
+        pairs = pd.DataFrame({"student": table.keys["student"], "value": values}).drop_duplicates()
+        if 2 * pairs.nunique().min() > len(pairs):  # few share a value, and few have two
+            table = replace(table, personal_tests=(*table.personal_tests, name))
         passed = passing(values, test)
         if test.low is not None or test.high is not None:
             rest = sheet.keep(passed)
@@ -148,44 +148,6 @@ def merge_rows(table: Keyed, settings: TableSettings, findings: Findings) -> Key
             count,
         )
     return table.keep(~further)
-
-
-def without_identical_rows(table: Keyed, settings: TableSettings, findings: Findings) -> Keyed:
-    """Of rows with one time that are equal in every cell, the first stands.
-
-    Under a coarse clock, two true choices can give equal rows. So one of a student's repeats has
-    to hold what chance would not give twice: its number, a second of the day, a measure or an id.
-    """
-    sheet, roles = table.sheet, table.roles
-    clocks = [roles[role] for role in ("order", "time", "day") if role in roles]
-    further = [index for index in range(len(sheet.header)) if index not in roles.values()]
-    if settings.checks.repeats == "keep" or not clocks:
-        return table
-    rows = np.arange(len(sheet.rows))
-    groups = table.keys.groupby(list(table.keys), sort=False).ngroup().to_numpy()
-    for index in dict.fromkeys([*clocks, *roles.values(), *further]):
-        cells = as_text(sheet.column(index).cells.take(rows)).fill_null("")
-        codes = np.asarray(pc.dictionary_encode(cells).combine_chunks().indices)
-        groups = pd.factorize(groups * len(rows) + codes)[0]
-        alike = np.bincount(groups)[groups] > 1
-        rows, groups = rows[alike], pd.factorize(groups[alike])[0]
-        if not len(rows):
-            return table
-    rows = rows[pd.Series(groups).duplicated()]
-    again = np.zeros(len(sheet.rows), bool)
-    again[rows] = "order" in roles
-    for columns, pattern in ((clocks, _TO_THE_SECOND), (set(further) - sheet.spent, _SPECIFIC)):
-        for index in columns:
-            cells = as_text(sheet.column(index).cells.take(rows))
-            again[rows] |= flags(pc.match_substring_regex(cells, pattern))
-    students = table.keys["student"].cat.codes.to_numpy()[rows]
-    again[rows] = np.isin(students, students[again[rows]])
-    if not again.any():
-        return table
-    summary = f"{counted(int(again.sum()), 'row')} left out, the same as another in every cell."
-    remedy = "If each is a decision of its own, set dataset.checks.repeats=keep."
-    findings.note(f"{sheet.at(again)}: {summary} {remedy}", int(again.sum()), summary)
-    return table.keep(~again)
 
 
 def _matching(labels: pd.Categorical, patterns: Sequence[str]) -> Array:

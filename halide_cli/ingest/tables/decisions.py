@@ -57,7 +57,7 @@ def read_decisions(
     reader.rules = replace(reader.rules, date_order=table.date_order or reader.rules.date_order)
     clocks: dict[str, Array] = {}
     for role in ("day", "time", "order"):
-        if role in table.roles:
+        if role in table.roles and (role == "order" or settings.checks.times != "drop"):
             errors = len(findings.errors)
             values = read_times(table.column(role), reader)
             if len(findings.errors) == errors and not np.isnan(values).all():
@@ -132,12 +132,11 @@ def _require_one_day(table: Keyed, times: Array, reader: NumberReader) -> None:
                 return
     steps = pd.Series(times.astype(float)).groupby(students).diff()
     if min((steps < 0).sum(), (steps > 0).sum()) and reader.settings.checks.times == "ask":
-        unused = setting("dataset.exclude", [*reader.settings.exclude, column.name])
         reader.findings.ask(
             f"{column.place}: these times of day go back and forth. Are they all of one day? If a "
             "column holds the day, name it in dataset.columns.day.",
             {
-                "No, and the file is in the true order": f"dataset.columns.time=null {unused}",
+                "No, and the file is in the true order": "dataset.checks.times=drop",
                 "Yes": "dataset.checks.times=keep",
             },
         )

@@ -44,7 +44,10 @@ def _identifies(table: Keyed, index: int, students: Array, first: Array) -> bool
     distinct = probe.unique().to_pylist()
     if len(distinct) < max(_ENOUGH, _NEARLY_ALL * len(probe)):
         return False
-    if any(re.fullmatch(PLAIN_NUMBER, cell) and not cell.isdecimal() for cell in distinct):
+    if any(
+        re.fullmatch(PLAIN_NUMBER, cell) and not re.fullmatch(r"\d+([.,]0+)?", cell)
+        for cell in distinct
+    ):
         return False  # a measure, such as an earlier mean grade
     pairs = pd.DataFrame({"student": students, "value": read_labels(column, text_of)})
     pairs = pairs[pairs["value"] != ""].dropna().drop_duplicates()
