@@ -25,7 +25,7 @@ columns:
   posttest: posttest  # the score after it
   expert: expert  # yes or no; overrides the rule that picks experts
 
-steps: []  # where a row is a whole sequence: the columns that hold its actions, in their order
+step_columns: []  # where a row is a whole sequence: the columns that hold its actions, in their order
 namesakes_by: []  # a column that tells apart students who have one id, such as their site
 keep: null  # for each column, what a row must hold: patterns, {from: 1, to: 60} or {not: patterns}
 actions: null  # for each action, the patterns of its events; rows that match none are left out

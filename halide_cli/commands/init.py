@@ -70,7 +70,7 @@ def _hints(words: list[str]) -> tuple[dict[str, Any], str | None]:
     if others := [key for key in keys if not _HINT.fullmatch(key)]:
         raise InputError(
             f"dataset.{others[0]} belongs in the draft, once it is written. Here, give only "
-            "dataset=PRESET, dataset.columns.*, dataset.format.* and dataset.steps."
+            "dataset=PRESET, dataset.columns.*, dataset.format.* and dataset.step_columns."
         )
     node = dataset_node(words) if words else {}
     hints = {key: reduce(dict.__getitem__, key.split("."), node) for key in keys}

@@ -16,7 +16,7 @@ from halide_cli.settings import Positive, Settings, adapter, build, read_preset
 # What a model needs to read another export. Paths, encodings and sheets belong to one file.
 _RECIPE = {"columns", "keep", "actions", "merge", "optional", "graded", "ties", "missing"}
 _RECIPE |= {"max_score", "max_pretest", "max_posttest", "extra_credit", "decimal", "date_order"}
-_RECIPE |= {"platform", "steps", "namesakes_by"}
+_RECIPE |= {"platform", "step_columns", "namesakes_by"}
 _RECIPE |= {"time_of", "checks", "max_scores"}
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 
@@ -132,7 +132,7 @@ class TableSettings(Settings):
     students: Names | None
     platform: Literal["moodle", "datashop", "xapi"] | None
     columns: ColumnNames
-    steps: Names
+    step_columns: Names
     namesakes_by: Names
     keep: dict[str, Annotated[RowTest, BeforeValidator(_row_test)]] | None
     actions: Annotated[dict[str, Names] | None, BeforeValidator(_from_pairs)]

@@ -199,10 +199,10 @@ def test_edx(tmp_path):
 
 def test_a_column_for_each_step(tmp_path):
     wide = "student,time,level,T1,T2,T3\na,2,5,p,*,q\na,1,6,q,p,%\nb,1,7,p,,\n"
-    log = from_text(tmp_path, wide, steps=["T*"], features=["*"]).log
+    log = from_text(tmp_path, wide, step_columns=["T*"], features=["*"]).log
     assert (log.actions.tolist(), log.tied) == (list("qppqp"), None)
     assert log.features.to_dict("list") == {"level": [6, 6, 5, 5, 7]}
-    unnamed = from_text(tmp_path, "T1,T2\np,q\nq,q\n", steps=["T*"])
+    unnamed = from_text(tmp_path, "T1,T2\np,q\nq,q\n", step_columns=["T*"])
     assert students(unnamed) == {"row 2": 2, "row 3": 2}
 
 

@@ -97,7 +97,7 @@ def describe_absent(sheet: Sheet, settings: TableSettings, roles: Sequence[str])
     return (
         f"{sheet.name}: no column {', no column '.join(names)}. {columns_found(sheet)} "
         f"Name yours, as in {' '.join(fixes)}."
-        + " If each step has a column, name those in dataset.steps."
+        + " If each step has a column, name those in dataset.step_columns."
         * ("action" in roles)
     )
 

@@ -10,7 +10,7 @@ from halide_cli.data.findings import Findings, counted, listing, quoted, setting
 from halide_cli.data.log import Dataset
 from halide_cli.ingest.checks.copies import CopyTest, copied_rows
 from halide_cli.ingest.checks.leaks import LeakTest, tracking_grades
-from halide_cli.ingest.checks.order import echoes, file_contradicts_times, never_returns
+from halide_cli.ingest.checks.order import echoes, file_contradicts_times, sorted_runs
 from halide_cli.ingest.checks.outliers import other_unit, shared_ids
 from halide_cli.ingest.checks.past import Past, sample
 from halide_cli.ingest.formats.sheet import row_list
@@ -129,16 +129,8 @@ class Audit:
         opens = (log.steps == 0) | (not counts and log.gaps > 0)
         if self.settings.checks.order == "keep" or not (counts or "order" in clocks):
             return
-        chosen = sample(log) & (log.leads == np.arange(log.n_rows))
-        if not never_returns(log.actions[chosen], opens[chosen]):
-            # Each semester may be an export of its own. More tests need more evidence.
-            semesters = pd.factorize(log.keys["semester"])[0][log.owners]
-            for semester in range(semesters.max() + 1):
-                own = chosen & (semesters == semester)
-                if not never_returns(log.actions[own], opens[own], bits=15):
-                    opens = opens | (semesters == semester)
-            if opens.all():
-                return
+        if (starts := sorted_runs(log, opens)) is None:
+            return
         what = "each student's rows" if counts else "the rows that share a time"
         asked = self._ask(
             "order",
@@ -151,7 +143,7 @@ class Audit:
         if not asked:
             summary = "Rows that were sorted by action count as simultaneous."
             self.findings.note(f"{self._place}: {summary}", summary=summary)
-        tied = ~opens if log.tied is None else ~opens | log.tied
+        tied = ~starts if log.tied is None else ~starts | log.tied
         self.dataset = replace(self.dataset, log=replace(log, tied=tied))
 
     def _echoes(self) -> None:

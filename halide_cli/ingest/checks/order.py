@@ -75,6 +75,36 @@ def _unchanged(values: Array, rows: Array) -> Array:
     return np.asarray(values[rows] == values[rows - 1])
 
 
+def sorted_runs(log: Log, opens: Array) -> Array | None:
+    """Where the runs start [row] that are sorted by action, if any; other rows each start one.
+
+    `opens` [row] start the stretches that no time orders. A sort may have been made in all of
+    them, in one semester's export, or within a counter such as the session's number.
+    """
+    chosen = sample(log) & (log.leads == np.arange(log.n_rows))
+    if never_returns(log.actions[chosen], opens[chosen]):
+        return opens
+    # More tests need more evidence.
+    semesters, unsorted = pd.factorize(log.keys["semester"])[0][log.owners], np.zeros_like(opens)
+    for semester in range(semesters.max() + 1):
+        own = chosen & (semesters == semester)
+        if not never_returns(log.actions[own], opens[own], bits=15):
+            unsorted |= semesters == semester
+    if not unsorted.all():
+        return np.asarray(opens | unsorted)
+    codes, within = pd.factorize(log.actions[chosen])[0], ~opens[chosen]
+    for _, column in (*log.features.items(), *log.outcomes.items()):
+        values = numbers(column)
+        if not (values[chosen] >= np.roll(values[chosen], 1))[within].all():
+            continue
+        starts = opens | (values != np.roll(values, 1))
+        # A count of one action also parts the rows, but never lets that action repeat.
+        repeating = np.unique(codes[~starts[chosen] & (codes == np.roll(codes, 1))])
+        if len(repeating) > codes.max() and never_returns(codes, starts[chosen], bits=30):
+            return np.asarray(starts)
+    return None
+
+
 def never_returns(actions: Array, opens: Array, bits: int = 8) -> bool:
     """Whether no action comes back once it was left, within runs that start at `opens` [row].
 
@@ -127,4 +157,5 @@ def file_contradicts_times(log: Log, rows: Array) -> bool:
     # Sorting by duration is sorting by action. Durations crowd near their least, and times do not.
     times = pd.Series(log.times).groupby(log.owners)
     crowded = ((times.median() - times.min()) / (times.max() - times.min())).mean() < 0.35
-    return bool(by_file > by_time + TOO_MUCH or (crowded and by_time > by_file + TOO_MUCH / 2))
+    enough = max(TOO_MUCH, 3 / np.sqrt(chosen.sum()))  # a small log's AUCs differ by chance
+    return bool(by_file > by_time + enough or (crowded and by_time > by_file + enough / 2))

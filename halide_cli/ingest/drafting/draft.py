@@ -75,8 +75,8 @@ def _files(page: Page, export: Export, folder: Path) -> None:
         )
     if formats:
         page.set("format", formats)
-    if steps := export.hints.get("steps"):
-        page.set("steps", steps, "the columns that hold a row's actions, in their order")
+    if steps := export.hints.get("step_columns"):
+        page.set("step_columns", steps, "the columns that hold a row's actions, in their order")
         named = listing(map(quoted, steps if isinstance(steps, list) else [steps]))
         page.guess(f"Each row is a sequence, with its steps in the columns {named}.")
 
@@ -112,7 +112,9 @@ def _columns(page: Page, export: Export) -> pd.Series:
         and {loose(name) for name in chosen["action"]} == {"eventname"}
     ):
         chosen["action"], events = [_MOODLE_EVENT], total_counts([f for f in joined if f])
-    if is_wide := bool(export.hints.get("steps")):  # these are made of the steps and the rows
+    if is_wide := bool(
+        export.hints.get("step_columns")
+    ):  # these are made of the steps and the rows
         chosen["action"] = []
         chosen["student"] = [name for name in chosen["student"] if name != "student"]
     _ask_of_roles(page, log, given)

@@ -101,9 +101,9 @@ def examine(
     known = {
         role: names for role, names in vars(given.columns).items() if f"columns.{role}" in hints
     }
-    if preset == "table" and not hints.keys() & {"steps", "columns.action"}:
+    if preset == "table" and not hints.keys() & {"step_columns", "columns.action"}:
         hints |= _steps(layouts[0])
-    if hints.get("steps"):
+    if hints.get("step_columns"):
         wide = table_settings(read_preset("dataset", preset, hints))
         known = {"student": _student_of_wide(layouts[0], sheets), "action": ["action"]} | known
         lengthen = partial(with_a_row_for_each_step, settings=wide, findings=Findings())
@@ -177,7 +177,7 @@ def _steps(layout: Layout) -> dict[str, list[str]]:
         return {}
     patterns = list(dict.fromkeys(re.sub(r"\d", "?", name) for name in names))
     picked = [name for own in patterns for name in layout.sheets[0].header if matches(name, own)]
-    return {"steps": patterns if picked == names else names}
+    return {"step_columns": patterns if picked == names else names}
 
 
 def _student_of_wide(layout: Layout, sheets: Sequence[Layout]) -> list[str]:

@@ -1,4 +1,4 @@
-"""A table with a column for each step, as TraMineR and tna keep sequences: `dataset.steps`."""
+"""A table with a column for each step, as TraMineR and tna keep sequences."""
 
 from dataclasses import replace
 
@@ -13,17 +13,17 @@ from halide_cli.ingest.cells.columns import DECISION_ROLES, alternatives, is_map
 from halide_cli.ingest.formats.sheet import Sheet, flags
 from halide_cli.ingest.settings import TableSettings
 
-STEP = "step of dataset.steps"  # the column that numbers a row's steps
+STEP = "step of dataset.step_columns"  # the column that numbers a row's steps
 _NO_STATE = (*MISSING_WORDS, "*", "%")  # TraMineR's marks for a gap and for the end
 
 
 def with_a_row_for_each_step(sheet: Sheet, settings: TableSettings, findings: Findings) -> Sheet:
     """Each row once for each step that it has filled. Without ids, each row is a student."""
-    if not settings.steps:
+    if not settings.step_columns:
         return sheet
     # T* is not meant for Time. A model also reads its server's log, which has no such columns.
     roles = {index for role in DECISION_ROLES for index in alternatives(sheet, settings, role)}
-    named = matching(sheet, settings, "steps", Findings() if settings.trained else findings)
+    named = matching(sheet, settings, "step_columns", Findings() if settings.trained else findings)
     if not (positions := [index for index in named if index not in roles]):
         return sheet
     n_rows, n_steps = len(sheet.rows), len(positions)
