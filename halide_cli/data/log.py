@@ -87,6 +87,11 @@ class Log(Sequences):
         lengths = np.bincount(self.owners[rows], minlength=len(self.lengths))
         return self._take(lengths > 0, lengths[lengths > 0], np.flatnonzero(rows))
 
+    def untimed(self, order: Array) -> "Log":
+        """Each trajectory's rows in this `order` [row], with their steps for times."""
+        log = replace(self, tied=None)._take(np.arange(len(self.lengths)), self.lengths, order)
+        return replace(log, times=self.steps.astype(float), time_labels=self.steps)
+
     def _take(self, chosen: Array, lengths: Array, rows: Array) -> "Log":
         tied = self.tied_among(rows)
         return replace(

@@ -120,12 +120,15 @@ class Audit:
                     "Yes": "dataset.checks.times=keep",
                 },
             )
+            listed = np.lexsort((self.rows, self.dataset.log.owners))
+            self.dataset = replace(self.dataset, log=self.dataset.log.untimed(listed))
+            self.rows = self.rows[listed]
 
     def _sort(self) -> None:
         """Real times order rows whatever the file did. A count or a number may follow a sort."""
         log, clocks = self.dataset.log, self.decisions.clocks
         gaps = log.gaps[log.steps > 0]
-        counts = not len(gaps) or np.mean(gaps == np.median(gaps)) >= _MOSTLY
+        counts = not gaps.any() or np.mean((gaps == np.median(gaps)) & (gaps > 0)) >= _MOSTLY
         opens = (log.steps == 0) | (not counts and log.gaps > 0)
         if self.settings.checks.order == "keep" or not (counts or "order" in clocks):
             return

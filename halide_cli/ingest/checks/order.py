@@ -1,7 +1,6 @@
 """Rows that follow one another for a reason other than time: echoes, a sort, or a wrong clock."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -148,7 +147,7 @@ def file_contradicts_times(log: Log, rows: Array) -> bool:
         return False
     if never_returns(log.actions[listed], log.steps == 0):
         return False  # the file is sorted by action, which the times undo
-    as_listed = replace(log, actions=log.actions[listed], times=1.0 * log.steps, tied=None)
+    as_listed = log.untimed(listed)
     chosen = sample(log)
     by_file, by_time = (
         areas(past.targets, past.forecasts) @ past.shares
