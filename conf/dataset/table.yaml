@@ -20,6 +20,9 @@ columns:
   propensity: propensity  # the chance with which the logged action was drawn; never a feature
   excluded: excluded_actions  # the actions that could not be drawn: one, or a JSON list
   cluster: null  # in either file: the class or school that was drawn, or whose members are alike
+  arm: null  # in either file: the arm of a trial that the student was drawn into; never a feature
+  arm_chance: null  # the chance of that arm at the student's draw
+  arm_weights: null  # where the chances changed: those of all arms at that draw, as a JSON object
   quality: quality  # per student or per decision; used where there are no tests
   pretest: pretest  # the score before the course
   posttest: posttest  # the score after it

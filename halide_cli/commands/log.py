@@ -40,5 +40,6 @@ def main() -> None:
         print(f"{finding.level}: {finding.message}", file=sys.stderr)
     print(f"Students:  {written.students:,}")
     print(f"Decisions: {written.decisions:,}")
-    print(f"Wrote {output} and {description}. With your grades, try:")
-    print(f"  halide value {shlex.quote(f'dataset={description}')} dataset.students=GRADES -o DIR")
+    print(f"Wrote {output} and {description}. With the grades in grades.csv, try:")
+    dataset = shlex.quote(f"dataset={description}")
+    print(f"  halide value {dataset} dataset.students=grades.csv --output values")

@@ -85,6 +85,9 @@ class ColumnNames(Settings):
     propensity: Names | None
     excluded: Names | None
     cluster: Names | None
+    arm: Names | None
+    arm_chance: Names | None
+    arm_weights: Names | None
     quality: Names | None
     pretest: Names | None
     posttest: Names | None

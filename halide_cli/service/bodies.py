@@ -16,6 +16,7 @@ def _holding(*types: str) -> WithJsonSchema:
 Cell = Annotated[Any, _holding("number", "string", "boolean", "null")]
 Action = Annotated[Any, _holding("string", "number")]
 Time = Annotated[Any, _holding("number", "string", "null")]
+Cluster = Annotated[Any, _holding("string", "number", "null")]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
 
 
@@ -27,6 +28,9 @@ class Choice(Body):
     features: dict[str, Cell] = Field(description="By column name, with null for an empty cell.")
     time: Time = Field(None, description="A number or an ISO date-time, as in the training log.")
     exclude: list[Action] | None = Field(None, description="Actions that must not be drawn.")
+    cluster: Cluster = Field(
+        None, description="The class or school, whose students all get one arm. In a first choice."
+    )
 
 
 class Ending(Body):
@@ -46,10 +50,11 @@ class Offer(BaseModel):
     action: str = Field(description="The action that was drawn.")
     propensity: float = Field(description="The probability with which it was drawn.")
     probabilities: dict[str, float] = Field(
-        description="The model's own, before any exclusion or exploration."
+        description="The policy's own, before any exclusion or exploration."
     )
     warnings: list[str]
     step: int = Field(description="This offer's number among the student's, from 1.")
+    arm: str = Field(description="The student's arm.")
 
 
 class Progress(BaseModel):
@@ -78,12 +83,23 @@ class Drift(BaseModel):
     missing_outcomes: dict[str, int]
 
 
+class ArmCount(BaseModel):
+    policy: str | None = Field(description="A model's id, or a fixed policy. Null once retired.")
+    weight: float = Field(description="Its chance for a new student.")
+    students: int = Field(description="Drawn into it, and not deleted.")
+    clusters: int
+    expected: float = Field(description="The students that the weights would give it on average.")
+    contradicts_weights: bool = Field(description="The two differ beyond chance.")
+
+
 class Health(BaseModel):
-    model: str = Field(description="The model's id.")
+    model: str = Field(description="The model's id; of several, that of the first.")
     method: str
     actions: list[str]
     explore: float
     students: int
+    arms: dict[str, ArmCount]
+    warnings: list[str]
     choices: int = Field(description="Ever drawn, also those since cancelled or deleted.")
     cancelled: int
     not_followed: int = Field(description="Outcomes whose action was not the one drawn.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from halide_cli.data.cells import ANSWERS, loose, tidy
+from halide_cli.data.cells import ANSWERS, CellRules, loose, tidy
 from halide_cli.data.findings import listing, quoted
 from halide_cli.model.call import CellError, read_action, read_features, read_outcomes, read_time
 from halide_cli.model.fitted import Clock, Model
@@ -76,6 +76,16 @@ def action_of(model: Model, given: Any, field: str) -> str:
         known = listing(map(quoted, model.actions), most=20)
         raise BadField(("body", field), f"{quoted(given)} is not one of the actions {known}.")
     return action
+
+
+def cluster_of(given: Any) -> str | None:
+    if given is None:
+        return None
+    _require_cells({"cluster": given})
+    if isinstance(given, bool) or (cluster := CellRules().label(given)) is None:
+        message = f"A log would read {quoted(given)} as no cluster. Give a name, or leave it out."
+        raise BadField(("body", "cluster"), message)
+    return cluster
 
 
 def allowed_by(model: Model, exclude: Sequence[Any]) -> list[str]:

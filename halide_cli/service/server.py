@@ -5,6 +5,8 @@ import json
 import random
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -13,16 +15,20 @@ from pydantic_core import to_json
 
 from halide_cli.data.drift import Ranges
 from halide_cli.data.encoding import Encoder
+from halide_cli.errors import InputError
 from halide_cli.model.fitted import Model
 from halide_cli.model.live import Student
 from halide_cli.service import bodies, reading
+from halide_cli.service.allocation import Allocator, cluster_key, count_arms
+from halide_cli.service.arms import Arms
 from halide_cli.service.reading import BadField, Moment
-from halide_cli.service.replay import Past, replayed
-from halide_cli.service.store import Served, Step, Store
+from halide_cli.service.replay import Past, replayed, with_gaps
+from halide_cli.service.store import Step, Store
 from halide_cli.service.timeline import undoes_a_leap
 
 _EVENTS = ("choices", "cancelled", "not_followed", "without_time")
 _REMEMBERED = 1_000  # waiting choices, whose prediction the outcome then need not repeat
+_Drift = Callable[[Encoder, Mapping[str, Any]], Iterator[tuple[str, str]]]
 
 
 class UnknownStudent(Exception):
@@ -35,12 +41,6 @@ class ErasedRequest(Exception):
 
 class OutOfTurn(Exception):
     """A student alternates between a choice and its outcome, and this request does not."""
-
-
-def describe(model: Model) -> Served:
-    encoder = model.encoder
-    method = model.provenance.method
-    return Served(model.id, method, encoder.numeric, encoder.categorical, encoder.outcomes)
 
 
 def propensities_of(
@@ -65,15 +65,17 @@ class PolicyServer:
     choice since. A call writes within its caller's transaction.
     """
 
-    def __init__(self, model: Model, store: Store, explore: float, seed: int | None = None) -> None:
-        self.model, self.store, self.explore = model, store, explore
+    def __init__(self, arms: Arms, store: Store, seed: int | None = None) -> None:
+        self.arms, self.store = arms, store
         drawn = store.tallies("events").get("choices", 0)  # a restart must not repeat the draws
-        self._rng = random.Random(None if seed is None else f"{seed} {drawn}")
+        self._rng = random.SystemRandom() if seed is None else random.Random(f"{seed} {drawn}")
+        self._allocator = Allocator(store, self._rng)
         self._predicted: OrderedDict[str, tuple[Step, Student]] = OrderedDict()
         self._left_out: Counter[str] = Counter()  # not in the store, which a bad body never changes
 
     def choose(self, id: str, key: str | None, body: bodies.Choice) -> str:
-        request = _digest(sorted(body.features.items()), body.time, body.exclude or [])
+        features = sorted(body.features.items())
+        request = _digest(features, body.time, body.exclude or [], *_given(body.cluster))
         return self._once(id, "choice", key, request, lambda: self._choose(id, body, request))
 
     def report(self, id: str, key: str | None, body: bodies.Outcome) -> str:
@@ -96,13 +98,20 @@ class PolicyServer:
         return bodies.Progress(steps=steps).model_dump_json()
 
     def health(self) -> bodies.Health:
-        tallies = self.store.tallies
+        tallies, lead, arms = self.store.tallies, self.arms.lead, count_arms(self.store)
         drift = {kind: tallies(kind) for kind in bodies.Drift.model_fields}
         return bodies.Health(
-            model=self.model.id,
-            method=self.model.provenance.method,
-            actions=list(self.model.actions),
-            explore=self.explore,
+            model=lead.id,
+            method=lead.provenance.method,
+            actions=list(lead.actions),
+            explore=self.arms.explore,
+            arms=arms,
+            warnings=[
+                f"The arm {name!r} has {arm.students:,} students, where the weights would give it "
+                f"{arm.expected:,.0f}. Were students deleted, or kept away, because of their arm?"
+                for name, arm in arms.items()
+                if arm.contradicts_weights
+            ],
             students=self.store.count_students(),
             erasure_pending=self.store.erasure_pending,
             drift=bodies.Drift(**drift | {"missing_and_refused": self._left_out}),
@@ -129,14 +138,10 @@ class PolicyServer:
         return answer
 
     def _choose(self, id: str, body: bodies.Choice, request: str) -> str:
-        model, last = self.model, self.store.last_step(id)
-        try:
-            features = reading.features_of(model, body.features)
-        except BadField:
-            self._left_out.update(reading.left_out(model, body.features))
-            raise
-        allowed = reading.allowed_by(model, body.exclude or [])
-        moment = reading.moment_of(model, body.time, last)
+        lead, last = self.arms.lead, self.store.last_step(id)
+        features, cluster = self._features(body), reading.cluster_of(body.cluster)
+        allowed = reading.allowed_by(lead, body.exclude or [])
+        moment = reading.moment_of(lead, body.time, last)
         if last and last.action is None:
             if last.request == request:
                 return last.answer  # with a second draw, its propensity would be untrue
@@ -144,56 +149,83 @@ class PolicyServer:
                 "This student's last choice still waits. Report its outcome, or POST to the "
                 "student's /cancel if nothing was done."
             )
-        warnings = self._check_order(id, moment, request, last)
-        student = self._student(id, _finished(last), moment)
-        probabilities = student.predict(features, time=moment.for_student)
-        propensities = propensities_of(probabilities, allowed, self.explore)
+        warnings, finished = self._check_order(id, moment, request, last), _finished(last)
+
+        draw = self._allocator.place(id, cluster)
+        if cluster and cluster_key(cluster) != cluster_key(draw.cluster or ""):
+            warnings.append("This student keeps the arm and the 'cluster' of their first choice.")
+        arm, student = self.arms.by_name[draw.arm], None
+        if arm.model:
+            student = self._student(arm.model, id, finished, moment)
+            probabilities = student.predict(features, time=moment.for_student)
+            warnings += [finding.message for finding in student.findings]
+        else:
+            probabilities = self.arms.fixed_probabilities(arm)
+        propensities = propensities_of(probabilities, allowed, self.arms.explore * bool(arm.model))
         (action,) = self._rng.choices(allowed, list(propensities.values()))
 
-        counts = [("events", "choices"), *_feature_drift(model.encoder, features)]
-        warnings += [finding.message for finding in student.findings]
-        if body.time is None and model.clock != "step":
-            counts.append(("events", "without_time"))
+        counts = {("events", "choices"), *self._drift(_feature_drift, features)}
+        if body.time is None and lead.clock != "step":
+            counts.add(("events", "without_time"))
             warnings.append(f"The model uses times, and 'time' was taken as {moment.for_student}.")
         answer = bodies.Offer(
             action=action,
             propensity=propensities[action],
             probabilities=probabilities,
             warnings=warnings,
-            step=self._offer_number(id, student.steps),
+            step=self._offer_number(id, finished),
+            arm=draw.arm,
         ).model_dump_json()
-        excluded = [each for each in model.actions if each not in allowed]
+        excluded = [each for each in lead.actions if each not in allowed]
         step = Step(
             student=id,
-            number=student.steps,
+            number=finished,
             clock=moment.clock,
             time=moment.value,
-            features=_stored(list(features.values())),
+            features=_stored([features[name] for name in self.store.served.features]),
             drawn=action,
             propensity=propensities[action],
             request=request,
             answer=answer,
             excluded=_stored(excluded) if excluded else None,
+            setup=self.store.setup,
+            arm=draw.arm,
         )
         self.store.add_step(step)
         self.store.tally(counts)
-        self._predicted[id] = step, student
+        if student:
+            self._predicted[id] = step, student
         if len(self._predicted) > _REMEMBERED:
             self._predicted.popitem(last=False)
         return answer
 
+    def _features(self, body: bodies.Choice) -> dict[str, Any]:
+        try:
+            return self.arms.features_of(body.features)
+        except BadField:
+            readers = self.arms.readers
+            self._left_out.update({n for m in readers for n in reading.left_out(m, body.features)})
+            raise
+
+    def _drift(self, find: _Drift, cells: Mapping[str, Any]) -> set[tuple[str, str]]:
+        return {found for model in self.arms.readers for found in find(model.encoder, cells)}
+
     def _report(self, id: str, body: bodies.Outcome) -> str:
-        action = reading.action_of(self.model, body.action, "action")
-        outcomes = reading.outcomes_of(self.model, body.outcomes or {})
+        outcomes = self.arms.outcomes_of(body.outcomes or {})
         step = self._waiting(id, body)
-        student = self._at(step)
-        student.observe(action, outcomes)
+        action = step.drawn  # which a model that has been served since may lack
+        if body.action != action:
+            action = reading.action_of(self.arms.lead, body.action, "action")
+        # A fixed policy has no state, and another model's is rebuilt when it is needed.
+        if model := self.arms.models.get(self.store.policy_of(step)):
+            student = self._at(model, step)
+            with_gaps(partial(student.observe, action), outcomes)
+            self.store.put_state(id, student.to_json())
         self.store.finish_step(id, step.number, action, _stored(outcomes))
-        self.store.put_state(id, student.to_json())
-        self.store.tally(_outcome_drift(self.model.encoder, outcomes))
+        self.store.tally(self._drift(_outcome_drift, outcomes))
         if action != step.drawn:
             self.store.tally([("events", "not_followed")])
-        return bodies.Progress(steps=student.steps).model_dump_json()
+        return bodies.Progress(steps=step.number + 1).model_dump_json()
 
     def _cancel(self, id: str, body: bodies.Ending) -> str:
         step = self._waiting(id, body)
@@ -207,7 +239,7 @@ class PolicyServer:
             return []
         steps = self.store.steps_of(id)
         repeated = any(step.request == request for step in steps)
-        if repeated or not undoes_a_leap(self.model, moment, steps):
+        if repeated or not undoes_a_leap(self.arms.lead, moment, steps):
             message = "It is before this student's last choice. Send choices in order."
             raise BadField(("body", "time"), message)
         self.store.put_state(id, None)  # it holds the wrong time
@@ -217,27 +249,29 @@ class PolicyServer:
         """Cancelled offers count too, so that no two of a student's have one number."""
         return finished + self.store.count_cancelled(id) + 1
 
-    def _student(self, id: str, finished: int, now: Moment) -> Student:
-        """As they were after their last outcome."""
+    def _student(self, model: Model, id: str, finished: int, now: Moment) -> Student:
+        """As they were after their last outcome. The stored state only saves a replay."""
         if (state := self.store.state(id)) is not None:
-            student = Student.from_json(self.model, state)
-            student.warns = False  # its findings go into the answer
-            return student
+            with suppress(InputError):  # it is another model's
+                student = Student.from_json(model, state)
+                student.warns = False  # its findings go into the answer
+                if student.steps == finished:
+                    return student
         steps = self.store.steps_of(id)[:finished] if finished else []
-        return replayed(self.model, map(self._past, steps), now)
+        return replayed(model, map(self._past, steps), now)
 
     def _past(self, step: Step) -> Past:
-        names = [*self.model.encoder.numeric, *self.model.encoder.categorical]
+        names = self.store.setups[step.setup].features
         features = dict(zip(names, json.loads(step.features), strict=True))
         outcomes = json.loads(step.outcomes or "{}")
         return Past(Moment(step.clock, step.time), features, step.action, outcomes)
 
-    def _at(self, step: Step) -> Student:
+    def _at(self, model: Model, step: Step) -> Student:
         """The student just after this waiting choice."""
         remembered, student = self._predicted.pop(step.student, (None, None))
         if student is None or remembered != step:  # as after a restart, or a write that failed
             moment, features, *_ = self._past(step)
-            student = self._student(step.student, step.number, moment)
+            student = self._student(model, step.student, step.number, moment)
             student.predict(features, time=moment.for_student)
         return student
 

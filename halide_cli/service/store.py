@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,8 +12,11 @@ from typing import Any, NamedTuple, Self
 from halide_cli.errors import InputError
 
 FORMAT_VERSION = 2
+ONLY_ARM = "model"  # the name of a model that is served alone
+STUDENT, CLUSTER = "student", "cluster"  # what is drawn into an arm
 _APPLICATION = int.from_bytes(b"HLDE")  # marks the file as ours
 _LOCK_SECONDS = 1.0  # how long another program's lock is waited for
+_DRAW = "arm, chance, cluster, setup"
 
 _TABLES = (  # as format 1 had them
     "served (description TEXT NOT NULL)",
@@ -35,6 +38,15 @@ _TABLES = (  # as format 1 had them
 )
 _TO_FORMAT_2 = (
     "ALTER TABLE steps ADD COLUMN excluded TEXT",
+    "ALTER TABLE steps ADD COLUMN setup INTEGER NOT NULL DEFAULT 0",
+    f"ALTER TABLE steps ADD COLUMN arm TEXT NOT NULL DEFAULT '{ONLY_ARM}'",
+    """CREATE TABLE draws (
+        number INTEGER PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL,
+        arm TEXT NOT NULL, chance REAL NOT NULL, cluster TEXT, setup INTEGER NOT NULL
+    )""",
+    "CREATE INDEX draws_by_name ON draws (kind, name)",
+    f"INSERT INTO draws SELECT NULL, '{STUDENT}', id, '{ONLY_ARM}', 1, NULL, 0 FROM students",
+    "CREATE TABLE blocks (series TEXT PRIMARY KEY, arms TEXT NOT NULL)",  # still to be handed out
     "CREATE TABLE cancelled AS SELECT * FROM steps WHERE 0",
     "CREATE INDEX cancelled_by_student ON cancelled (student)",
     # Format 1 forgot a cancelled choice, and kept only their number.
@@ -49,13 +61,35 @@ _TO_FORMAT_2 = (
 
 @dataclass(frozen=True)
 class Served:
-    """The model that a store belongs to, as far as its log needs to know."""
+    """A set-up: what a server offered from one start on, as far as its log needs to know."""
 
-    model: str  # its id
+    model: str  # the id of the model, or of the first of several
     method: str
     numeric: list[str]
     categorical: list[str]
     outcomes: list[str]
+    policies: dict[str, str]  # by arm: a model's id, `uniform` or `always:<action>`
+    weights: dict[str, float]  # by arm
+    explore: float | None = None  # format 1 did not keep it
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        alone = {"policies": {ONLY_ARM: fields["model"]}, "weights": {ONLY_ARM: 1.0}}
+        return cls(**alone | fields)
+
+    @property
+    def features(self) -> list[str]:
+        return [*self.numeric, *self.categorical]
+
+
+class Draw(NamedTuple):
+    """A student's or a cluster's place in an arm."""
+
+    arm: str
+    chance: float
+    cluster: str | None
+    setup: int  # under which it was drawn
 
 
 class Step(NamedTuple):
@@ -73,6 +107,8 @@ class Step(NamedTuple):
     action: str | None = None  # None while the choice waits
     outcomes: str | None = None  # a JSON object
     excluded: str | None = None  # a JSON list of the actions that could not be drawn, if any
+    setup: int = 0  # its number gives the features' names and, with the arm, the policy that drew
+    arm: str = ONLY_ARM
 
 
 class Store:
@@ -81,11 +117,13 @@ class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
         self._execute = connection.execute
+        self.setups: list[Served] = []  # in their order
+        self.before: Served | None = None  # the last one, as this server found the store
 
     @classmethod
     @contextmanager
-    def for_serving(cls, path: Path, served: Served) -> Iterator[Self]:
-        """Open the store of this model, or create it."""
+    def for_serving(cls, path: Path, served: Served, actions: Collection[str]) -> Iterator[Self]:
+        """Open the store or create it, and note what is served from now on."""
         with _usable(path, sqlite3.Error, OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists():
@@ -93,7 +131,7 @@ class Store:
             store = cls(_connect(path, "rw"))
         with closing(store):
             with _usable(path, sqlite3.Error):
-                store._prepare(path, served)
+                store._prepare(path, served, actions)
             try:
                 yield store
             finally:
@@ -108,6 +146,7 @@ class Store:
         with _usable(path, sqlite3.Error), closing(cls(_connect(path, "ro"))) as store:
             store._execute("BEGIN")
             store._check_format(path)
+            store._read_setups()
             yield store
 
     def close(self) -> None:
@@ -137,7 +176,40 @@ class Store:
 
     @property
     def served(self) -> Served:
-        return Served(**json.loads(self._execute("SELECT description FROM served").fetchone()[0]))
+        return self.setups[-1]
+
+    @property
+    def setup(self) -> int:
+        return len(self.setups) - 1
+
+    def policy_of(self, step: Step) -> str:
+        return self.setups[step.setup].policies[step.arm]
+
+    def draws_of(self, kind: str, name: str) -> list[Draw]:
+        query = f"SELECT {_DRAW} FROM draws WHERE kind = ? AND name = ? ORDER BY number"
+        return [Draw(*row) for row in self._execute(query, (kind, name))]
+
+    def student_draws(self) -> Iterator[tuple[str, Draw]]:
+        """In the order in which they were made."""
+        query = f"SELECT name, {_DRAW} FROM draws WHERE kind = '{STUDENT}' ORDER BY number"
+        if self._pragma("user_version") < 2:
+            query = f"SELECT id, '{ONLY_ARM}', 1.0, NULL, 0 FROM students"
+        return ((student, Draw(*draw)) for student, *draw in self._execute(query))
+
+    def count_draws(self) -> list[tuple[Draw, int]]:
+        """Each distinct draw, with the number of its students."""
+        query = f"SELECT {_DRAW}, count(*) FROM draws WHERE kind = '{STUDENT}' GROUP BY {_DRAW}"
+        return [(Draw(*draw), count) for *draw, count in self._execute(query)]
+
+    def add_draw(self, kind: str, name: str, draw: Draw) -> None:
+        self._execute("INSERT INTO draws VALUES (NULL, ?, ?, ?, ?, ?, ?)", (kind, name, *draw))
+
+    def block(self, series: str) -> list[str]:
+        row = self._execute("SELECT arms FROM blocks WHERE series = ?", (series,)).fetchone()
+        return json.loads(row[0]) if row else []
+
+    def put_block(self, series: str, arms: list[str]) -> None:
+        self._execute("REPLACE INTO blocks VALUES (?, ?)", (series, json.dumps(arms)))
 
     def count_students(self) -> int:
         return self._execute("SELECT count(*) FROM students").fetchone()[0]
@@ -219,6 +291,9 @@ class Store:
         query = "SELECT key, request FROM answers WHERE student = ? AND route = 'choice'"
         digests = [(_request_digest(student, *row),) for row in self._execute(query, (student,))]
         self.connection.executemany("INSERT OR IGNORE INTO erased_requests VALUES (?)", digests)
+        draws = self.draws_of(STUDENT, student)
+        self.tally([("erased", draw.arm) for draw in draws if draw.chance < 1][:1])
+        self._execute("DELETE FROM draws WHERE kind = ? AND name = ?", (STUDENT, student))
         self._execute("DELETE FROM students WHERE id = ?", (student,))
         for table in ("steps", "cancelled", "answers"):
             self._execute(f"DELETE FROM {table} WHERE student = ?", (student,))
@@ -270,29 +345,40 @@ class Store:
     def tallies(self, kind: str) -> dict[str, int]:
         return dict(self._execute("SELECT name, count FROM tallies WHERE kind = ?", (kind,)))
 
-    def _prepare(self, path: Path, served: Served) -> None:
+    def _prepare(self, path: Path, served: Served, actions: Collection[str]) -> None:
         with self.transaction():
             if not self._pragma("schema_version"):
                 self._execute(f"PRAGMA application_id = {_APPLICATION}")
                 self._execute("PRAGMA user_version = 1")
                 for table in _TABLES:
                     self._execute(f"CREATE TABLE {table}")
-                self._execute("INSERT INTO served VALUES (?)", (json.dumps(asdict(served)),))
             self._check_format(path)
-        if (before := self.served).model != served.model:
-            raise InputError(
-                f"{path} was served by model {before.model} ({before.method}), not by "
-                f"{served.model} ({served.method}), and its students' states fit that model alone. "
-                "Start with that model, or give this one a new --store."
-            )
-        if self._pragma("user_version") < 2:
-            with self.transaction():
+            if self._pragma("user_version") < 2:
                 for statement in _TO_FORMAT_2:
                     self._execute(statement)
+            self._read_setups()
+            self.before = self.served if self.setups else None
+            if served != self.before:
+                self._require_same_tutor(path, actions)
+                self._execute("INSERT INTO served VALUES (?)", (json.dumps(asdict(served)),))
+                self.setups.append(served)
         self._execute("PRAGMA journal_mode = WAL")
         self._execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
         self._execute("PRAGMA fullfsync = ON")  # on macOS, fsync alone stops at the drive's cache
         self._execute("PRAGMA secure_delete = ON")
+
+    def _read_setups(self) -> None:
+        rows = self._execute("SELECT description FROM served ORDER BY rowid")
+        self.setups = [Served.from_json(text) for (text,) in rows]
+
+    def _require_same_tutor(self, path: Path, actions: Collection[str]) -> None:
+        drawn = sorted(action for (action,) in self._execute("SELECT DISTINCT drawn FROM steps"))
+        if drawn and not set(drawn) & set(actions):
+            raise InputError(
+                f"{path} was served by model {self.served.model} ({self.served.method}), with "
+                f"actions such as {drawn[0]!r}, and this model has none of them. Give another "
+                "tutor its own --store."
+            )
 
     def _check_format(self, path: Path) -> None:
         if self._pragma("application_id") != _APPLICATION:

@@ -6,9 +6,9 @@ from urllib.parse import quote
 import httpx
 import pytest
 
-from halide_cli.model.storage import load_model
+from halide_cli.service.arms import Arms
 from halide_cli.service.endpoints import create_app
-from halide_cli.service.server import PolicyServer, describe
+from halide_cli.service.server import PolicyServer
 from halide_cli.service.store import Store
 from tests.model.conftest import decisions, grades, halide, policy  # noqa: F401
 
@@ -58,10 +58,15 @@ def cells(path):
 
 
 @contextmanager
-def serving(folder, path, *, explore=0.3, token=None):
-    model = load_model(folder)
-    with Store.for_serving(path, describe(model)) as store, asyncio.Runner() as runner:
-        app = httpx.ASGITransport(create_app(PolicyServer(model, store, explore, seed=0), token))
+def serving(folder, path, *, explore=0.3, token=None, weights=(), seed=0):
+    """`folder` is a model's, or the policies by arm."""
+    named = folder if isinstance(folder, dict) else {"model": folder}
+    arms = Arms.parse([f"{name}={each}" for name, each in named.items()], weights, explore)
+    with (
+        Store.for_serving(path, arms.served, arms.lead.actions) as store,
+        asyncio.Runner() as runner,
+    ):
+        app = httpx.ASGITransport(create_app(PolicyServer(arms, store, seed), token))
 
         async def answer(request):
             response = await app.handle_async_request(request)

@@ -114,6 +114,8 @@ def feature(name, value):
         (choice(exclude=["nap"]), ["exclude"]),
         (choice(exclude=ACTIONS), ["exclude"]),
         (choice(exclude="nap"), ["exclude"]),
+        (choice(cluster="NA"), ["cluster"]),
+        (choice(cluster=["7a"]), ["cluster"]),
         (choice(exlude=[]), ["exlude"]),
         (("outcome", {}), ["action"]),
         (("outcome", {"action": None}), ["action"]),
@@ -160,7 +162,7 @@ VALUES = st.recursive(
 
 
 @settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.sampled_from([*FEATURES, "time", "exclude", "action", "outcomes"]), VALUES)
+@given(st.sampled_from([*FEATURES, "time", "exclude", "cluster", "action", "outcomes"]), VALUES)
 def test_any_value_is_taken_or_refused_cleanly(tutor, field, value):
     student = f"s{tutor.health()['students']}"
     route, body = feature(field, value) if field in FEATURES else choice(**{field: value})

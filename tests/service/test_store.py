@@ -11,11 +11,11 @@ from halide_cli.errors import InputError
 from halide_cli.service import access
 from halide_cli.service.erasure import Eraser
 from halide_cli.service.group_commit import GroupCommit
-from halide_cli.service.store import Served, Store
+from halide_cli.service.store import Served, Step, Store
 from tests.model.course import ACTIONS
 from tests.service.conftest import FEATURES, address, ok, serving
 
-SERVED = Served("0123", "bc", [], [], [])
+SERVED = Served("0123", "bc", [], [], [], {"model": "0123"}, {"model": 1.0})
 
 
 def test_a_full_disk_gives_503_and_the_store_stays_whole(tutor):
@@ -68,7 +68,7 @@ def together(store, *failures):
 
 def test_jobs_share_a_commit_but_not_a_refusal(tmp_path):
     refusal, statements = ValueError(), []
-    with Store.for_serving(tmp_path / "tutor.db", SERVED) as store:
+    with Store.for_serving(tmp_path / "tutor.db", SERVED, ACTIONS) as store:
         store.connection.set_trace_callback(statements.append)
         assert together(store, None, refusal, None) == ["0", refusal, "2"]
         with Store.snapshot(tmp_path / "tutor.db") as reader:
@@ -78,7 +78,7 @@ def test_jobs_share_a_commit_but_not_a_refusal(tmp_path):
 
 def test_no_job_is_answered_where_their_shared_write_fails(tmp_path):
     full = sqlite3.OperationalError("database or disk is full")
-    with Store.for_serving(tmp_path / "tutor.db", SERVED) as store:
+    with Store.for_serving(tmp_path / "tutor.db", SERVED, ACTIONS) as store:
         assert together(store, None, full) == [full, full]
         assert store.count_students() == 0
 
@@ -97,7 +97,7 @@ def on_disk(path):
 def test_no_page_keeps_a_deleted_id_after_a_stop(tmp_path):
     rng, path = random.Random(0), tmp_path / "tutor.db"
     ids = [f"erased-{rng.getrandbits(64):x}" for _ in range(1500)]
-    with Store.for_serving(path, SERVED) as store, store.transaction():
+    with Store.for_serving(path, SERVED, ACTIONS) as store, store.transaction():
         for student in ids:
             for name in (student, student.replace("erased-", "") + "-kept"):
                 store.put_state(name[::-1], "x" * rng.randrange(400))
@@ -125,9 +125,9 @@ def test_an_erasure_that_a_reader_holds_up_is_pending_until_the_server_completes
     assert not tutor.health()["erasure_pending"] and b"Lovelace" not in on_disk(path)
 
 
-def other_model(path, _):
-    with Store.for_serving(path, SERVED):
-        pass
+def other_tutor(path, _):
+    with Store.for_serving(path, SERVED, ["nap"]) as store:
+        store.add_step(Step("ada", 0, "step", 0, "[]", "nap", 1, "", ""))
 
 
 def newer(path, model):
@@ -147,7 +147,7 @@ def text(path, _):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (other_model, "was served by model 0123"),
+        (other_tutor, "was served by model 0123"),
         (newer, "format version 3"),
         (foreign, "is not a store"),
         (text, "not a database"),

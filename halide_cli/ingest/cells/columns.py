@@ -12,6 +12,7 @@ from halide_cli.ingest.settings import TableSettings
 
 GRADES = ("pretest", "posttest", "quality", "expert")
 DRAW_ROLES = ("propensity", "excluded")
+ARM_ROLES = ("arm", "arm_chance", "arm_weights")
 DECISION_ROLES = ("student", "semester", "action", "time", "order", "day", *DRAW_ROLES, *GRADES)
 STUDENT_ROLES = ("student", "semester", *GRADES)
 
@@ -149,7 +150,7 @@ def select_features(
     )
     barred |= {
         index
-        for name in role_names(settings, ["propensity", "cluster"])
+        for name in role_names(settings, ["propensity", "cluster", *ARM_ROLES])
         for index in _named(sheet, name)
     }
     chosen = set(range(len(header)))
