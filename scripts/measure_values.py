@@ -2,7 +2,7 @@
 
     python scripts/measure_values.py [CASE ...] [--logs N] [--first-seed N]
 
-Each case draws many logs from a tutor whose true gains are known. All cases take about 6
+Each case draws many logs from a tutor whose true gains are known. All cases take about 4
 minutes on one core. The sepsis cases need ../shared/data/icu-sepsis.
 """
 
@@ -110,11 +110,11 @@ def measure(case: Case, seeds: range) -> pd.DataFrame:
         for name, value in assess(
             study, fixed_policies(study), compare=case.compare
         ).policies.items():
+            if value.estimate and not value.estimate.error:
+                continue  # the policy is the logged behaviour
             for estimator in ESTIMATORS if case.compare else ESTIMATORS[:1]:
                 row = {"seed": seed, "policy": name, "estimator": estimator, "truth": truth[name]}
-                if (estimate := value.estimates.get(estimator)) and not estimate.error:
-                    continue  # the policy is the logged behaviour
-                if estimate:
+                if estimate := value.estimates.get(estimator):
                     low, high = estimate.interval
                     row |= {
                         "error": estimate.gain - truth[name],

@@ -34,6 +34,7 @@ SCALES = 0.004 * 2.0 ** np.arange(8)
 WIDE = 10.0  # that of an average effect, which is left to the data
 SPARSE = 3.0  # the few features that matter are this much stronger than the typical one
 CURVATURE = 0.065  # a gain's relative error, for each decision that a policy changes
+MOST_FLATTENING = 0.3  # the same in all, towards 0: a ceiling flattens a gain but cannot reverse it
 FEW_CLUSTERS = 100  # up to here, the errors are corrected exactly for what the fit absorbs
 _ROUNDING = 1e-9  # two policies whose ratios differ by less are the same
 
@@ -155,8 +156,11 @@ class NestedModel:
         # Both stand for interplay that the log does not show: what the prior shrinks away, and
         # what no term holds, such as a ceiling. The second goes with the gain, less its noise.
         shrinkage = float(linear.imbalance**2 @ self.prior)
-        unmodelled = linear.curvature**2 * (linear.gain**2 - influence @ influence)
-        return Estimate(linear.gain, influence, effective, freedom, max(shrinkage, unmodelled))
+        size = linear.gain**2 - influence @ influence
+        added = max(shrinkage, min(linear.curvature, MOST_FLATTENING) ** 2 * size)
+        outward = max(linear.curvature**2 * size - added, 0.0)
+        tails = (0.0, outward) if linear.gain > 0 else (outward, 0.0)
+        return Estimate(linear.gain, influence, effective, freedom, added, tails=tails)
 
     def _adjoint(self, weights: Array) -> Array:
         return self.baseline.adjoint(weights, self.penalty)

@@ -120,6 +120,7 @@ class Estimate:
     added_variance: float = 0.0  # by the estimator's assumptions
     # How far below and above `gain` the truth may lie, however many students there are.
     slack: tuple[float, float] = (0.0, 0.0)
+    tails: tuple[float, float] = (0.0, 0.0)  # variance that only one end of the interval adds
     caution: float = 0.0  # a variance that only the test adds, for a bias that is not shown
 
     @property
@@ -132,8 +133,8 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        margin, (low, high) = critical_t(self.freedom) * self.error, self.bounds
-        return low - margin, high + margin
+        below, above = critical_t(self.freedom) * np.sqrt(self.error**2 + np.array(self.tails))
+        return float(self.bounds[0] - below), float(self.bounds[1] + above)
 
     @property
     def p_value(self) -> float:

@@ -159,6 +159,8 @@ def test_intervals_widen_with_the_length_as_a_ceiling_makes_the_errors_grow():
         assert np.mean((low < tutor.gain([1, 0])) & (tutor.gain([1, 0]) < high)) >= 0.8
         widths.append((high - low).mean())
     assert widths[2] > 2 * widths[1] > 3 * widths[0]
+    long = Drill(20).run(2000, 0)
+    assert assess(long, fixed_policies(long), compare=False).policies["always:0"].verdict == "worse"
 
 
 def test_estimators_that_weigh_whole_trajectories_are_withheld_where_few_followed():
