@@ -6,7 +6,7 @@ defaults:
 platform: xapi  # leaves out the statements that were voided
 columns:
   student: [actor.account.name, actor.mbox, actor.mbox_sha1sum, actor.openid,
-    actor-account-name, actor-mbox, student]
+    actor-account-name, actor-mbox, student, actor.name]
   action: [verb.id, verb-id]
   time: [timestamp, stored]
 namesakes_by: [actor.account.homePage, actor-account-homePage]

@@ -241,6 +241,11 @@ def test_patterns_in_paths(paths, pattern):
     assert found == [pattern]
 
 
+def test_a_dozen_plain_events_keep_their_names_and_their_rows():
+    events = pd.Series({f"{letter}ask": 10 for letter in "bcdfghjklmpt"})
+    assert [action.name for action in candidates(events)] == list(events.index)
+
+
 def test_a_wide_pattern_does_not_hide_a_narrow_one():
     events = {f"Quiz {n}": 10 for n in range(9)} | {f"Quiz {n} review": 2 for n in range(9)}
     found = {action.name: action.count for action in candidates(pd.Series(events))}

@@ -206,6 +206,16 @@ def test_a_column_for_each_step(tmp_path):
     assert students(unnamed) == {"row 2": 2, "row 3": 2}
 
 
+def test_states_that_never_come_back_are_no_sort(tmp_path):
+    rows = [
+        ["a"] * first + ["b"] * second + ["c"] * (20 - first - second)
+        for first in range(2, 9)
+        for second in range(2, 9)
+    ]
+    wide = pd.DataFrame(rows).add_prefix("T").to_csv(index=False)
+    assert from_text(tmp_path, wide, steps=["T*"]).log.n_rows == 49 * 20
+
+
 def test_a_models_recipe_reads_the_next_download_alike(tmp_path):
     (tmp_path / "log").write_text(moodle(visits(("Al Bo", 5), ("Al Bo", 6)), "de"), "utf-8")
     recipe = reading_config(read_preset("dataset", "moodle"))

@@ -126,6 +126,8 @@ class Audit:
 
     def _sort(self) -> None:
         """Real times order rows whatever the file did. A count or a number may follow a sort."""
+        if self.settings.steps:
+            return  # no sort moves cells between columns
         log, clocks = self.dataset.log, self.decisions.clocks
         gaps = log.gaps[log.steps > 0]
         counts = not gaps.any() or np.mean((gaps == np.median(gaps)) & (gaps > 0)) >= _MOSTLY

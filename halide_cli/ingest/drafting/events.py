@@ -16,7 +16,7 @@ _RARE = 0.005  # of the rows
 _GROUPINGS: tuple[Callable[[str], str], ...] = (
     lambda event: re.sub(r"\d+", "*", event) if re.search(r"[^\W\d]", event) else event,
     lambda event: re.sub(r"(?<=\w)(?:(: | - )|\s*\d).*", r"\1*", event),
-    lambda event: re.sub(r"^(\W*[^\W\d_]+).+", r"\1*", event),
+    lambda event: re.sub(r"^(\W*[^\W\d_]++).+", r"\1*", event),
 )
 
 
@@ -37,11 +37,11 @@ def candidates(counts: pd.Series) -> list[Candidate]:
         grouped = members.sum()
         if grouping is _GROUPINGS[0]:  # a lone Quiz 1 keeps its number
             grouped = grouped.rename(members.idxmax()[members.size() == 1].to_dict())
-        if len(grouped) >= 2:
+        if 2 <= len(grouped) < len(sizes):
             sizes = grouped.sort_values(ascending=False, kind="stable")
         if sizes.iloc[:MOST_ACTIONS].sum() >= _COVERED * counts.sum():
             break
-    if len(sizes) > MOST_ACTIONS:
+    if len(sizes) > 2 * MOST_ACTIONS:  # a few more are no reason to leave rows out
         sizes = sizes[sizes >= min(_RARE * counts.sum(), sizes.iloc[1])].iloc[:MOST_ACTIONS]
     patterns = sorted(
         sizes.index, key=lambda own: -sum(matches(own, other) for other in sizes.index)

@@ -50,6 +50,7 @@ _TOTALS = (
 )
 _NO_GRADE = re.compile(r"(?i)weight$|^w_|wgt|wt$")  # a survey's weights
 _TASK = re.compile(r"(?i)quiz|assign|assess|test|exam|item|problem|task|activit|attempt")
+_CODE = re.compile(r"[a-z]ID$")  # CourseID names a thing, where verb.id names an event
 _MOST_EVENTS = 2_000
 _MOST_STATES = 50  # of a column that holds one step
 
@@ -65,7 +66,7 @@ def log_roles(log: Layout, known: Roles, *, has_student: bool) -> Roles:
         roles["student"] = student
     events = [f for f in free if f not in roles.values() and 2 <= len(f.counts) <= _MOST_EVENTS]
     named = [field for name in NAMES["action"] if (field := log.find(name)) in events]
-    words = [field for field in events if field.kind == "text"]
+    words = [f for f in events if f.kind == "text" and not _CODE.search(f.name)]
     # Events are phrases that everyone shares: not too many, and rarely empty.
     words.sort(
         key=lambda field: (
