@@ -8,6 +8,7 @@ import lzma
 import pickle
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -97,6 +98,12 @@ def test_what_is_not_read_is_named(tmp_path, content, words):
     (tmp_path / "log").write_bytes(content())
     message = refusal(from_files, tmp_path / "log")
     assert mentions(message, *words) and "encoding" not in message
+
+
+def test_an_old_workbook():
+    log = from_files(Path(__file__).parents[1] / "fixtures" / "log.xls").log
+    assert (log.keys["student"].tolist(), log.actions.tolist()) == (["7", "José"], list("pqq"))
+    assert log.time_labels[:2].tolist() == ["2024-01-31T00:00:00", "2024-01-31T09:30:00"]
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda content: zipped({"log.csv": content})])

@@ -48,8 +48,8 @@ def test_moodle_in_german_leaves_out_the_system_and_staff_in_disguise(tmp_path, 
     ]
     log = moodle([*visits(("Al Bo", 5), ("Al Bo Jr", 6)), *others], "de", course)
     assert students(read(tmp_path, "moodle", log)) == {"Al Bo": 2, "Al Bo Jr": 2}
-    book = "Vorname,Nachname,Test: 1 (Punkte),Kurs gesamt (Punkte),Kurs gesamt (Note),Zuletzt\n"
-    book = grades(tmp_path, book + "Al,Bo,3,71,B,1720000000\nAl,Bo Jr,4,55,C,1720000000\n")
+    book = "Vorname,Nachname,Test: 1 (Punkte),Kurs gesamt (Punkte),Kurs gesamt (Note),Zuletzt,\n"
+    book = grades(tmp_path, book + "Al,Bo,3,71,B,1720000000,\nAl,Bo Jr,4,55,C,1720000000,\n")
     own_names = {"columns.action": "Ereignisname"}
     assert read(tmp_path, "moodle", log, students=book, **own_names).grades.to_dict("list") == {
         "quality": [71, 55]
@@ -202,6 +202,8 @@ def test_a_column_for_each_step(tmp_path):
     log = from_text(tmp_path, wide, step_columns=["T*"], features=["*"]).log
     assert (log.actions.tolist(), log.tied) == (list("qppqp"), None)
     assert log.features.to_dict("list") == {"level": [6, 6, 5, 5, 7]}
+    by_name = from_text(tmp_path, "T1,T10,T2\np,r,q\n", step_columns=["T*"])
+    assert by_name.log.actions.tolist() == list("pqr")
     unnamed = from_text(tmp_path, "T1,T2\np,q\nq,q\n", step_columns=["T*"])
     assert students(unnamed) == {"row 2": 2, "row 3": 2}
 
@@ -213,7 +215,7 @@ def test_states_that_never_come_back_are_no_sort(tmp_path):
         for second in range(2, 9)
     ]
     wide = pd.DataFrame(rows).add_prefix("T").to_csv(index=False)
-    assert from_text(tmp_path, wide, steps=["T*"]).log.n_rows == 49 * 20
+    assert from_text(tmp_path, wide, step_columns=["T*"]).log.n_rows == 49 * 20
 
 
 def test_a_models_recipe_reads_the_next_download_alike(tmp_path):

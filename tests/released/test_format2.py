@@ -170,3 +170,10 @@ def test_a_stored_log_is_still_read_by_its_own_mapping(halide, tmp_path):
     expected = pd.read_csv(SERVED / "predictions.csv").groupby("student").head(STEPS - 2)
     found = probabilities(pd.read_csv(output))
     np.testing.assert_allclose(found, probabilities(expected), atol=1e-5)
+
+
+def test_a_stored_model_reads_ids_as_they_are_spelled():
+    rows = pd.read_csv(FORMAT_2 / "new.csv").head(2 * STEPS)
+    rows["student"] = np.repeat(["Ann", "ann"], STEPS)
+    predicted = halide_cli.load(SERVED / "model").predict(rows)
+    assert set(predicted["student"]) == {"Ann", "ann"}

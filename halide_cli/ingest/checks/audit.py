@@ -126,7 +126,7 @@ class Audit:
 
     def _sort(self) -> None:
         """Real times order rows whatever the file did. A count or a number may follow a sort."""
-        if self.settings.steps:
+        if self.settings.step_columns:
             return  # no sort moves cells between columns
         log, clocks = self.dataset.log, self.decisions.clocks
         gaps = log.gaps[log.steps > 0]

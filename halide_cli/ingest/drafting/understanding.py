@@ -31,7 +31,7 @@ from halide_cli.ingest.formats.records import TooDeepError
 from halide_cli.ingest.formats.sheet import Sheet
 from halide_cli.ingest.platforms.preparation import as_grades, as_log
 from halide_cli.ingest.reshaping.recipe import passing
-from halide_cli.ingest.reshaping.steps import with_a_row_for_each_step
+from halide_cli.ingest.reshaping.steps import by_number, with_a_row_for_each_step
 from halide_cli.ingest.settings import TableSettings, table_settings
 from halide_cli.settings import preset_names, read_preset
 
@@ -173,11 +173,13 @@ def _guessed_roles(log: Layout, known: Roles, sheets: Sequence[Layout], id_in_pa
 
 def _steps(layout: Layout) -> dict[str, list[str]]:
     """The setting, for a table with a column for each step: patterns, if they pick just those."""
-    if not (names := [field.name for field in step_columns(layout)]):
+    header = layout.sheets[0].header
+    if not (steps := by_number([field.index for field in step_columns(layout)], header)):
         return {}
+    names = [header[index] for index in steps]
     patterns = list(dict.fromkeys(re.sub(r"\d", "?", name) for name in names))
-    picked = [name for own in patterns for name in layout.sheets[0].header if matches(name, own)]
-    return {"step_columns": patterns if picked == names else names}
+    picked = [index for own in patterns for index, name in enumerate(header) if matches(name, own)]
+    return {"step_columns": patterns if by_number(picked, header) == steps else names}
 
 
 def _student_of_wide(layout: Layout, sheets: Sequence[Layout]) -> list[str]:

@@ -20,6 +20,7 @@ _HEADER = (
 )
 _ORIGINS = "^(web|ws|cli|restore)$"
 _USER_ID = r"(?i)^(?:the )?user with (?:the )?id ['\"]?(?P<id>[1-9]\d*)"  # never translated
+_UNIX_TIME = r"^[12]([ .,\x{a0}]?\d{3}){3}([.,]0+)?$"
 _SAMPLE = 1000  # rows
 
 
@@ -67,8 +68,10 @@ def _logged_in_as(names: pd.Series, pairs: pd.DataFrame) -> Array:
 
 def as_grades(sheet: Sheet, findings: Findings) -> Sheet:
     """A gradebook starts with the two names, and ends with the total and the time of download."""
-    last = len(sheet.header) - 1
-    if find(sheet, "First name") is not None or last < 3 or not _mostly(sheet, last, r"^\d{10}$"):
+    if find(sheet, "First name") is not None:
+        return sheet
+    ends = range(3, len(sheet.header))[::-1]  # a teacher may have added columns
+    if not (last := next((index for index in ends if _mostly(sheet, index, _UNIX_TIME)), 0)):
         return sheet
     names = {0: "First name", 1: "Last name"}
     # The total may be there as points, percentage, letter and feedback, each in brackets.

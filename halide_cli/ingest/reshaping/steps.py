@@ -1,5 +1,6 @@
 """A table with a column for each step, as TraMineR and tna keep sequences."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,14 @@ STEP = "step of dataset.step_columns"  # the column that numbers a row's steps
 _NO_STATE = (*MISSING_WORDS, "*", "%")  # TraMineR's marks for a gap and for the end
 
 
+def by_number(positions: list[int], header: list[str]) -> list[int]:
+    """Columns that differ only in one number go by it, as a sort by name puts T10 before T2."""
+    parts = {index: re.split(r"(\d+)", header[index]) for index in positions}
+    if len({(own[0], own[-1]) for own in parts.values()}) > 1 or {*map(len, parts.values())} != {3}:
+        return positions
+    return sorted(positions, key=lambda index: int(parts[index][1]))
+
+
 def with_a_row_for_each_step(sheet: Sheet, settings: TableSettings, findings: Findings) -> Sheet:
     """Each row once for each step that it has filled. Without ids, each row is a student."""
     if not settings.step_columns:
@@ -26,6 +35,8 @@ def with_a_row_for_each_step(sheet: Sheet, settings: TableSettings, findings: Fi
     named = matching(sheet, settings, "step_columns", Findings() if settings.trained else findings)
     if not (positions := [index for index in named if index not in roles]):
         return sheet
+    if any({"*", "?"} & set(entry) for entry in settings.step_columns):
+        positions = by_number(positions, sheet.header)
     n_rows, n_steps = len(sheet.rows), len(positions)
     limits.require_shape(sheet.name, n_rows * n_steps, 1)
     chunks = [chunk for index in positions for chunk in sheet.column(index).text.chunks]
