@@ -47,6 +47,12 @@ async def ask(port: int, cohort: Cohort, students: np.ndarray, actions: np.ndarr
             actions[index] = cohort.actions.index(action)
 
 
+def write_grades(cohort: Cohort, path: Path) -> None:
+    students = [f"s{index}" for index in range(cohort.n_students)]
+    grades = {"student": students, "pretest": cohort.pretest, "posttest": cohort.sit_posttest()}
+    pd.DataFrame(grades).to_csv(path, index=False)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -61,11 +67,9 @@ def main() -> None:
     halide("fit", "method=halide", "dataset=planted", f"hydra.run.dir={folder / 'served'}")
     cohort = fresh_cohort(TUTOR, arguments.students, seed=2 * seed)
     options = ("--explore", EXPLORE, "--seed", seed)
-    with Server(folder / "served", folder / "tutor.db", *options) as server:
+    with Server(folder / "served", "--store", folder / "tutor.db", *options) as server:
         asyncio.run(teach(cohort, server.port))
-    students = [f"s{index}" for index in range(cohort.n_students)]
-    grades = {"student": students, "pretest": cohort.pretest, "posttest": cohort.sit_posttest()}
-    pd.DataFrame(grades).to_csv(folder / "grades.csv", index=False)
+    write_grades(cohort, folder / "grades.csv")
 
     halide("log", folder / "tutor.db", "--output", folder / "log.csv")
     dataset = (f"dataset={folder / 'log.yaml'}", f"dataset.students={folder / 'grades.csv'}")

@@ -2,6 +2,8 @@
 
 A client whose request fails repeats it, with its idempotency key, once the server is back. In the
 end, the log must hold each answered step once, and `halide predict` must give what was served.
+There are three arms, whose weights change at every other start, and half of the students are in
+classes that several clients share. No student and no class may ever be seen in two arms.
 """
 
 import asyncio
@@ -18,27 +20,33 @@ import numpy as np
 import pandas as pd
 from benchmarks.server import Client, Server, fit_default, halide, load_parser, simulated_features
 
-STEPS = 12  # of one student
+from halide_cli.model.storage import load_model
+
+STEPS = 4  # of one student
+CLASS_SIZE = 5
 
 
 @dataclass
 class Tutor:
     """One client, which leads one student after another."""
 
-    name: str
+    index: int
     features: list[str]
     offers: list[dict[str, Any]] = field(default_factory=list)  # every answered choice
     reported: int = 0  # answered outcomes
 
     async def step(self, client: Client) -> None:
         number, step = divmod(self.reported, STEPS)
-        student, time = f"{self.name}-{number:04}", 30 * step**2
+        student, time = f"client{self.index:03}-{number:04}", 30 * step**2
+        cluster = f"class{self.index // CLASS_SIZE}-{number}" if number % 2 else None
         if len(self.offers) == self.reported:
             row = random.Random(f"{student} {step}").choice(self.features)
-            body = f'{{"features":{row},"time":{time}}}'
+            body = f'{{"features":{row},"time":{time},"cluster":{json.dumps(cluster)}}}'
             offer = await client.post(student, "choice", body, str(step))
-            self.offers.append({"student": student, "time": time, **offer})
-        body = json.dumps({"action": self.offers[-1]["action"]})
+            self.offers.append(
+                {"student": student, "time": time, "unit": cluster or student, **offer}
+            )
+        body = json.dumps({name: self.offers[-1][name] for name in ("action", "step")})
         progress = await client.post(student, "outcome", body, str(step))
         require(progress["steps"] == step + 1, f"{student} has {progress} after step {step + 1}")
         self.reported += 1
@@ -92,11 +100,21 @@ def compare(model: Path, store: Path, tutors: list[Tutor]) -> tuple[int, float]:
         table.sort_values(["student", "time"], ignore_index=True)
         for table in (served, pd.read_csv(log_file), pd.read_csv(predicted_file))
     )
-    keys = ["student", "time", "action"]
+    keys = ["student", "time", "action", "arm"]
     require(log[keys].equals(served[keys]), "the log's steps are not the answered ones")
     require(np.allclose(log["propensity"], served["propensity"], 0, 1e-12), "a wrong propensity")
     probabilities = pd.DataFrame(list(served["probabilities"])).add_prefix("p_")
-    return len(log), float((probabilities - predicted[probabilities.columns]).abs().max(axis=None))
+    distances = (probabilities - predicted[probabilities.columns])[served["arm"] == "new"].abs()
+    return len(log), float(distances.max(axis=None))
+
+
+def count_units(tutors: list[Tutor]) -> tuple[int, int]:
+    """The students who were drawn alone, and the classes."""
+    served = pd.DataFrame([offer for tutor in tutors for offer in tutor.offers])
+    arms = served.groupby("unit")["arm"].nunique()
+    require((arms == 1).all(), f"{(arms > 1).sum()} students or classes moved to another arm")
+    classes = int(arms.index.str.startswith("class").sum())
+    return len(arms) - classes, classes
 
 
 def main() -> None:
@@ -104,18 +122,24 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=20)
     arguments = parser.parse_args()
     features, rng = simulated_features(1000), random.Random(0)
-    tutors = [Tutor(f"client{index:03}", features) for index in range(arguments.clients)]
+    tutors = [Tutor(index, features) for index in range(arguments.clients)]
     with tempfile.TemporaryDirectory() as scratch:
         model = arguments.model or fit_default(Path(scratch), arguments.method)
         store, retried = Path(scratch, "tutor.db"), 0
-        for seconds in [*(rng.uniform(0, 0.5) for _ in range(arguments.kills)), None]:
-            with Server(model, store) as server:
+        drill = f"always:{load_model(model).actions[0]}"
+        arms = [f"--arm=new={model}", "--arm=usual=uniform", f"--arm=drill={drill}"]
+        delays = [rng.uniform(0, 0.5) for _ in range(arguments.kills)]
+        for start, seconds in enumerate([*delays, None]):
+            weights = ["--weights", f"new={1 + start // 2 % 2}", "usual=1", "drill=1"]
+            with Server(*arms, *weights, "--store", store) as server:
                 asyncio.run(load(server, tutors, seconds))
             retried += unanswered_writes(store, tutors)
+        alone, classes = count_units(tutors)
         steps, distance = compare(model, store, tutors)
     require(distance <= 1e-5, f"`halide predict` is {distance:.1e} from what was served")
     print(f"{arguments.kills} kills under {arguments.clients} clients: {steps:,} steps answered.")
     print(f"None lost and none doubled, though {retried:,} requests were stored but not answered.")
+    print(f"None of {alone:,} students and {classes:,} classes moved to another arm.")
     print(f"`halide predict` on the log is at most {distance:.1e} from what was served.")
 
 

@@ -28,7 +28,9 @@ def main() -> None:
     from halide_cli.commands.report import print_grid
     from halide_cli.ingest.settings import table_settings
     from halide_cli.ingest.sources import load_dataset
+    from halide_cli.report.arms_page import ArmsPage
     from halide_cli.report.value_page import ValuePage
+    from halide_cli.value.arms import ArmComparison, assignment
     from halide_cli.value.experiment import Experiment
     from halide_cli.value.models import model_policy, shareable_warnings
     from halide_cli.value.questions import design_warnings, require_answers, require_outcome
@@ -40,7 +42,8 @@ def main() -> None:
     require_outcome(dataset)
     experiment = Experiment.of(dataset, table_settings(config))
     labels = None if arguments.by is None else group_labels(experiment, arguments.by)
-    require_answers(experiment)
+    trial = assignment(dataset, experiment.settings)
+    require_answers(trial or experiment)
     findings = [*dataset.findings, *shareable_warnings(design_warnings(experiment))]
     policies = {}
     for name, model in models.items():
@@ -52,14 +55,16 @@ def main() -> None:
     valuation = value_policies(experiment, policies, expected=config.get("actions") or ())
     subgroups = None if labels is None else compare_groups(valuation, arguments.by, labels)
     page = ValuePage(valuation, findings, subgroups)
-    written = page.write(arguments.output)
-    console, summary = plain_console(), page.summary()
+    shown = ArmsPage(ArmComparison.of(trial), page) if trial else page
+    written = shown.write(arguments.output)
+    console, summary = plain_console(), shown.summary()
     console.print(summary.text, style="bold")
     for item in summary.items:
         console.print(f"- {item}")
-    console.print(f"\n{page.lead}")
+    console.print(f"\n{shown.lead}")
     caption = "Gain is over the log's mean. A verdict needs more than an interval that misses 0."
-    for grid in (replace(page.grid(), caption=caption), page.subgroups_grid(), page.flow_grid()):
+    main_grid = shown.grid() if trial else replace(page.grid(), caption=caption)
+    for grid in (main_grid, page.subgroups_grid(), shown.flow_grid()):
         if grid:
             print_grid(grid, console)
-    console.print(f"\nWrote {written}, with {', '.join(page.files)}")
+    console.print(f"\nWrote {written}, with {', '.join(shown.files)}")

@@ -274,7 +274,8 @@ class ValuePage:
         yield Text(
             "Two arms: toss a coin for each student, or each cluster, between the policy and what "
             "was done in this log, and keep to it throughout. Random actions: draw every action "
-            "with equal chances, as halide serve --explore 1 does. Log the draws and their chances."
+            "with equal chances, as a uniform arm does. Log the draws and their chances. The "
+            "manual's page on a classroom trial has the commands."
         )
         clustered = self.values["clusters_needed"].notna().any()
         rows = [

@@ -20,8 +20,8 @@ def halide(*words: object) -> None:
 class Server:
     """Runs from its creation until it is killed, which leaving its `with` block also does."""
 
-    def __init__(self, model: Path, store: Path, *options: object) -> None:
-        words = ["serve", model, "--store", store, "--host", HOST, "--port", 0, *options]
+    def __init__(self, *options: object) -> None:
+        words = ["serve", *options, "--host", HOST, "--port", 0]
         self.process = subprocess.Popen(
             [*HALIDE, *map(str, words)], stdout=subprocess.PIPE, text=True
         )

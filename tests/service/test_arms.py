@@ -2,6 +2,7 @@ import random
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
@@ -177,3 +178,27 @@ def test_health_flags_an_arm_that_lost_its_students(halide, model, tmp_path):
 def test_bad_arms_are_refused(model, arms, weights, cause):
     with pytest.raises(InputError, match=cause):
         Arms.parse([arm.replace("MODEL", str(model)) for arm in arms], weights, 0.1)
+
+
+def test_halide_value_leads_with_the_arms_of_a_served_trial(halide, three, tmp_path):
+    rng, grades = np.random.default_rng(0), []
+    with serving(three, tmp_path / "trial.db") as tutor:
+        for number in range(150):
+            features = FEATURES | {"pace": rng.normal(50, 10)}
+            arm = tutor.step(f"s{number}", features, cluster=f"<b>{number // 10}", time=0)["arm"]
+            pretest = rng.integers(20, 50)
+            posttest = pretest + rng.integers(20) + 25 * (arm == "drill")
+            grades.append((f"s{number}", pretest, posttest if number % 25 else None))
+    pd.DataFrame(grades, columns=["student", "pretest", "posttest"]).to_csv(
+        tmp_path / "grades.csv", index=False
+    )
+    assert halide("log", tmp_path / "trial.db", "-o", tmp_path / "log.csv")[0] == 0
+    dataset = [f"dataset={tmp_path}/log.yaml", f"dataset.students={tmp_path}/grades.csv"]
+    status, said = halide("value", *dataset, "--output", tmp_path / "value")
+    assert status == 0 and said.startswith("Students learned more in the arm drill than in"), said
+    pairs = spreadsheet.read_csv(tmp_path / "value" / "arms.csv")
+    assert list(pairs)[:7] == ["arm", "other", "students", "difference", "low", "high", "verdict"]
+    assert list(pairs["verdict"]) == ["better"] * 2 + ["worse", "unclear"] * 2
+    page = (tmp_path / "value" / "index.html").read_text(encoding="utf-8")
+    for part in ("150 students in 15 clusters", "Flow of students", "Balance at baseline", "g = "):
+        assert part in page

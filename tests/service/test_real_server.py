@@ -39,7 +39,7 @@ def manual(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(manual):
-    with Server(manual[1], manual[1].with_name("tutor.db"), "--explore", 0.3) as server:
+    with Server(manual[1], "--store", manual[1].with_name("tutor.db"), "--explore", 0.3) as server:
         yield server
 
 
@@ -110,7 +110,7 @@ def test_a_full_disk_and_a_kill_change_no_probability(manual, tmp_path):
         served.append(choose(tutor, step))
         return tutor.report("ada", step["action"], correct=step["correct"])
 
-    with Server(folder, store) as server, connect(server) as client:
+    with Server(folder, "--store", store) as server, connect(server) as client:
         tutor = Tutor(client, None)
         for step in steps[:4]:
             take(tutor, step)
@@ -122,7 +122,7 @@ def test_a_full_disk_and_a_kill_change_no_probability(manual, tmp_path):
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limit)
         waiting = choose(tutor, steps[4])
         server.kill()
-    with Server(folder, store) as server, connect(server) as client:
+    with Server(folder, "--store", store) as server, connect(server) as client:
         progress = [take(Tutor(client, None), step) for step in steps[4:]]
         server.process.terminate()
         server.process.communicate()
