@@ -19,7 +19,7 @@ from halide_cli.explain.chains import (
     softmax,
 )
 from halide_cli.explain.search import Residuals, wald
-from halide_cli.explain.selection import match
+from halide_cli.stats.agreement import match
 from halide_cli.stats.intervals import Estimate, critical_t
 from halide_cli.trajectories import Array
 

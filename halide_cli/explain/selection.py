@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from halide_cli.explain.chains import Chain, Panel, e_step
 from halide_cli.explain.initialisation import Initialiser
 from halide_cli.explain.search import fit_best, fit_one
 from halide_cli.policies.regression import l2_penalty
 from halide_cli.stats import splits
+from halide_cli.stats.agreement import match
 from halide_cli.stats.intervals import Estimate, per_decision
 from halide_cli.trajectories import Array, Sequences
 
@@ -59,14 +59,6 @@ class Support:
     single_loss: float
     verdicts: list[Verdict]
     chains: list[Chain]  # the halves' fits with `count` strategies
-
-
-def match(first: Array, second: Array, count: int) -> tuple[Array, Array]:
-    """For each label of first [row], its partner in second [row] and their Jaccard overlap."""
-    both = np.bincount(first * count + second, minlength=count**2).reshape(count, count)
-    overlaps = both / np.maximum(both.sum(axis=0) + both.sum(axis=1)[:, None] - both, 1)
-    labels, partners = linear_sum_assignment(overlaps, maximize=True)
-    return partners, overlaps[labels, partners]
 
 
 class Halves:

@@ -43,6 +43,7 @@ def assemble(
     *,
     needs_order: bool = True,
     scored: bool = True,
+    uses_features: bool = True,
 ) -> Dataset:
     """A step that fails is recorded and the rest go on where they can, to find every problem."""
     findings = Findings()
@@ -51,7 +52,7 @@ def assemble(
     with findings.gathering():
         table = open_decisions(log_source, settings, findings)
     with findings.gathering():
-        if grade_source is not None and (settings.graded or _lacks_semesters(table)):
+        if grade_source is not None and (settings.graded or not scored or _lacks_semesters(table)):
             logged = () if table is None else table.keys["student"].cat.categories
             students = open_students(grade_source, settings, findings, logged)
             if table is not None and students.sheet.name == table.sheet.name:
@@ -80,14 +81,16 @@ def assemble(
         decisions, semesters = _in_semesters(decisions, settings, findings, needs_order)
 
     table, sheet = decisions.table, decisions.table.sheet
-    reader = NumberReader(sheet, settings, findings)
-    outcomes = find_outcomes(table, settings, findings)
+    # Columns that are not used are still read, as they can show that rows were repeated or sorted.
+    of_columns = findings if uses_features else Findings()
+    reader = NumberReader(sheet, settings, of_columns)
+    outcomes = find_outcomes(table, settings, of_columns)
     taken = {*table.roles.values(), *outcomes.values()}
-    outcomes = without_identifiers(table, outcomes, (), findings)
+    outcomes = without_identifiers(table, outcomes, (), of_columns)
     features, empty = {}, []
-    with findings.gathering():
-        positions = select_features(sheet, taken, settings, findings)
-        positions = without_identifiers(table, positions, settings.features or (), findings)
+    with of_columns.gathering():
+        positions = select_features(sheet, taken, settings, of_columns)
+        positions = without_identifiers(table, positions, settings.features or (), of_columns)
         features = infer_features(positions, reader)
         unused = {column: index for column, index in positions.items() if column not in features}
         empty = [column for column, index in unused.items() if not holds_dates(sheet.column(index))]
@@ -105,7 +108,7 @@ def assemble(
     if findings.errors:
         raise findings.refusal()
 
-    final = _final_grades(grades, log.keys, findings)
+    final = _final_grades(grades, log.keys, findings if uses_features else Findings())
     groups = None if students is None else _groups(students, log.keys, settings)
     simulated = settings.source in SIMULATED
     dataset = Dataset(name, log, final, semesters, simulated, (), groups, tuple(empty))
@@ -118,7 +121,8 @@ def assemble(
             dataset = replace(dataset, labels=labels)
     dataset = replace(dataset, personal_tests=table.personal_tests)
     if settings.source == "table":  # what halide builds itself needs no audit
-        dataset = Audit(dataset, rows, decisions, settings, findings, scored).run()
+        audit = Audit(dataset, rows, decisions, settings, findings, scored)
+        dataset = audit.run() if uses_features else audit.of_rows()
     _describe(dataset, sheet.name, findings)
     if findings.questions:
         raise findings.refusal()

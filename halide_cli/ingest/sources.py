@@ -27,12 +27,17 @@ __all__ = [
 
 
 def load_dataset(
-    config: Mapping[str, Any], *, needs_order: bool = True, scored: bool = True
+    config: Mapping[str, Any],
+    *,
+    needs_order: bool = True,
+    scored: bool = True,
+    uses_features: bool = True,
 ) -> Dataset:
     """Read and check the data set of a resolved `dataset` node. One error lists every problem.
 
     `scored` is whether its actions will be predicted, and not only its learning gain estimated.
-    Otherwise the students who have no grade are kept, since they were drawn too.
+    Otherwise the students who have no grade are kept, since they were drawn too. Without
+    `uses_features`, nothing about a feature or an outcome column is asked or refused.
     """
     if config.get("source", "table") != "table":
         return dataset_from_frames(*_built_in(config), scored=scored)
@@ -54,6 +59,7 @@ def load_dataset(
             settings.name or stem,
             needs_order=needs_order,
             scored=scored,
+            uses_features=uses_features,
         )
 
 

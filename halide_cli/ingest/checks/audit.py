@@ -37,13 +37,18 @@ class Audit:
         """Rows that are in doubt are set aside as the tests go, so that one fault asks once."""
         if self._is_experiment:
             self._leave_to_the_propensities()
+        self.of_rows()
+        self._units()
+        self._leaks()
+        return self.dataset
+
+    def of_rows(self) -> Dataset:
+        """The tests that bear on the sequences of actions alone."""
         self._shared_ids()
         self._times()
         self._sort()
         self._echoes()
         self._copies()
-        self._units()
-        self._leaks()
         return self.dataset
 
     @property
