@@ -1,5 +1,6 @@
 """A page as a sequence of blocks, set as one HTML page or as Markdown."""
 
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from markupsafe import Markup, escape
 
 from halide_cli.pages.grid import Grid, markdown_text, to_markdown, typeset
 from halide_cli.pages.palette import PIXELS_PER_INCH
+
+_WIDE_PIXELS = 500
 
 
 @dataclass(frozen=True)
@@ -165,4 +168,11 @@ def _templates() -> Environment:
         typeset(words, lambda raw: str(escape(raw)), "<sub>{}</sub>")
     )
     environment.filters["kind"] = lambda block: type(block).__name__
+    environment.tests["wide"] = _is_wide
     return environment
+
+
+def _is_wide(image: str) -> bool:
+    """Whether a phone shrinks it so much that its labels are hard to read."""
+    width = re.search(r'" width="(\d+)"', image)
+    return bool(width and int(width[1]) > _WIDE_PIXELS)

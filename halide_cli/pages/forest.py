@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from halide_cli.pages.palette import INK, MUTED, PALETTE, RULE
-from halide_cli.pages.sketch import Label, Sketch, Stroke, disc, width_of
+from halide_cli.pages.sketch import WIDEST, Label, Sketch, Stroke, disc, width_of
 from halide_cli.pages.text import one_line
 
 # By verdict: a colour, and the corners and the turn of a marker that survives a print in grey.
 _UP, _DOWN, _OTHER = (PALETTE[0], 3, -90), (PALETTE[1], 3, 90), (MUTED, 24, 0)
 _MARKS = {"better": _UP, "higher": _UP, "worse": _DOWN, "lower": _DOWN}
 _TRUTH = "true value (simulated)"
-_LONGEST_LABEL = 44
+_LONGEST_LABEL = 52
 # In points.
-_PLOT_WIDTH, _ROW, _TOP, _BOTTOM, _MARGIN, _HALF_LETTER = 370, 20, 28, 40, 9, 3
+_ROW, _BAND, _TOP, _BOTTOM, _MARGIN, _HALF_LETTER = 29, 14, 22, 40, 9, 3
 
 
 class ForestRow(NamedTuple):
@@ -27,56 +27,63 @@ class ForestRow(NamedTuple):
 
 
 def forest_plot(rows: Sequence[ForestRow], axis_title: str) -> Sketch:
-    """For `Bundle.add_sketch`.
+    """For `Bundle.add_sketch`. Each name stands above its row, so a phone or a column has room.
 
     >>> plot = forest_plot([ForestRow("hints", 0.3, 0.1, 0.5, "better")], "Gain")
     >>> " ".join(label.text for label in plot.labels)
     '0.0 0.1 0.2 0.3 0.4 0.5 Gain hints better'
     """
     names = [_shortened(row.name) + " (no estimate)" * math.isnan(row.estimate) for row in rows]
-    left = max(map(width_of, names)) + 2 * _MARGIN
-    right, bottom = left + _PLOT_WIDTH, _TOP + _ROW * len(rows)
-    sketch = Sketch(right + 2 * _MARGIN, bottom + _BOTTOM)
+    kinds = [row.verdict for row in rows if math.isfinite(row.estimate)]
+    kinds += [_TRUTH for row in rows if math.isfinite(row.truth)]
+    legend = {kind: width_of(kind) + 3 * _MARGIN for kind in sorted(set(kinds))}
+    title = one_line(axis_title)
+    longest = max(sum(legend.values()) - 2 * _MARGIN, *map(width_of, [*names, title]))
+    bottom = _TOP + _ROW * len(rows)
+    sketch = Sketch(max(WIDEST, longest + 2 * _MARGIN), bottom + _BOTTOM)
+    middles = [_TOP + _ROW * (index + 1) - _BAND / 2 for index in range(len(rows))]
     numbers = [number for row in rows for number in (row.estimate, row.low, row.high, row.truth)]
-    place = _draw_axis(sketch, [0, *filter(math.isfinite, numbers)], left, bottom)
-    sketch.labels.append(Label(one_line(axis_title), (left + right) / 2, bottom + 30, "center"))
-    for index, (row, name) in enumerate(zip(rows, names, strict=True)):
-        y = _TOP + _ROW * (index + 0.5)
-        sketch.labels.append(Label(name, left - _MARGIN / 2, y + _HALF_LETTER, "right"))
+    place = _draw_axis(sketch, [0, *filter(math.isfinite, numbers)], middles, bottom)
+    sketch.labels.append(Label(title, sketch.width / 2, bottom + 30, "center"))
+    for row, name, y in zip(rows, names, middles, strict=True):
+        sketch.labels.append(Label(name, _MARGIN, y - _BAND / 2 - _HALF_LETTER))
+        top = y + _BAND / 2 - _ROW
+        sketch.strokes.append(Stroke([(_MARGIN, top), (sketch.width - _MARGIN, top)], RULE, 0.5))
         if math.isfinite(row.high - row.low):
             colour = _MARKS.get(row.verdict, _OTHER)[0]
             sketch.strokes.append(Stroke([(place(row.low), y), (place(row.high), y)], colour, 1.5))
         for kind, number in ((row.verdict, row.estimate), (_TRUTH, row.truth)):
             if math.isfinite(number):
                 sketch.strokes.extend(_marker(kind, place(number), y))
-    kinds = [row.verdict for row in rows if math.isfinite(row.estimate)]
-    kinds += [_TRUTH for row in rows if math.isfinite(row.truth)]
-    for kind in sorted(set(kinds), reverse=True):  # the legend, from the right
-        sketch.labels.append(Label(kind, right, _TOP / 2 + _HALF_LETTER, "right"))
-        right -= width_of(kind) + _MARGIN
-        sketch.strokes.extend(_marker(kind, right, _TOP / 2))
-        right -= 2 * _MARGIN
+    x = sketch.width - sum(legend.values()) + 2 * _MARGIN
+    for kind, width in legend.items():
+        sketch.strokes.extend(_marker(kind, x - _MARGIN, _TOP / 2))
+        sketch.labels.append(Label(kind, x, _TOP / 2 + _HALF_LETTER))
+        x += width
     return sketch
 
 
 def _draw_axis(
-    sketch: Sketch, numbers: Sequence[float], left: float, bottom: float
+    sketch: Sketch, numbers: Sequence[float], middles: Sequence[float], bottom: float
 ) -> Callable[[float], float]:
     """Draw an axis that holds `numbers`, and return how it places one."""
     span = max(numbers) - min(numbers) or 1
     low, high = min(numbers) - span / 20, min(numbers) + span * 1.05
+    left, right = 2 * _MARGIN, sketch.width - 2 * _MARGIN
 
     def place(number: float) -> float:
-        return left + _PLOT_WIDTH * (number - low) / (high - low)
+        return left + (right - left) * (number - low) / (high - low)
 
     power = math.floor(math.log10(span / 7))
     step = next(n * 10.0**power for n in (1, 2, 5, 10) if n * 10.0**power >= span / 7)
     digits = max(0, -math.floor(math.log10(step) + 1e-9))
     for count in range(math.ceil(low / step), math.floor(high / step) + 1):
         x = place(count * step)
-        sketch.strokes.append(Stroke([(x, _TOP), (x, bottom + 3)], RULE if count else INK, 0.7))
+        for y in middles:  # in pieces, which pass between the names
+            ends = [(x, y - _BAND / 2), (x, y + _BAND / 2)]
+            sketch.strokes.append(Stroke(ends, RULE if count else INK, 0.7))
         sketch.labels.append(Label(f"{count * step:,.{digits}f}", x, bottom + 14, "center"))
-    sketch.strokes.append(Stroke([(left, bottom), (left + _PLOT_WIDTH, bottom)], MUTED, 0.7))
+    sketch.strokes.append(Stroke([(_MARGIN, bottom), (right + _MARGIN, bottom)], MUTED, 0.7))
     return place
 
 

@@ -11,6 +11,7 @@ GAP = "\N{EN DASH}"
 STAR = "*"
 DAGGER = "\N{DAGGER}"
 _ONE_COLUMN = 64  # characters of \footnotesize that fit a column of 3.3 inches
+_SHORT_NAME = 16  # characters
 
 # The papers' names with a subscript: HALIDE0, THEMES1, EDM_W. LaTeX has escaped the underscore.
 _SUBSCRIPT = re.compile(r"(?:(?<=\bHALIDE)|(?<=\bTHEMES))(\d)\b|(?<=\bEDM)\\?_(W)\b")
@@ -43,6 +44,12 @@ class Grid:
         """In characters, with every cell on one line."""
         rows = [row for group in self.groups for row in group]
         return sum(max(len(cell.plain) for cell in column) for column in zip(*rows, strict=True))
+
+    @property
+    def has_long_names(self) -> bool:
+        """Whether a phone has no room for a row's names beside its numbers."""
+        names = (row[0].plain for group in self.groups for row in group)
+        return self.n_text > 1 or max(map(len, names), default=0) > _SHORT_NAME
 
 
 def number(value: float, form: str = ".3f") -> str:

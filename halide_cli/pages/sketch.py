@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FONT_SIZE = 9.0
+WIDEST = 300  # points; shrunk to a column of 3.3 inches, such a sketch keeps labels of 7 points
 _ENCODING = "cp1252"  # a PDF's WinAnsiEncoding
 _SMOOTHING = 2  # Pillow's edges are jagged, so it draws this much larger
 

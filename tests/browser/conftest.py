@@ -1,8 +1,9 @@
-"""The product's three pages, full of long and Chinese or Japanese names, and a browser."""
+"""Each kind of page, full of long and Chinese or Japanese names, and a browser."""
 
 import shutil
 import sys
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -56,12 +57,32 @@ def _value(folder):
     _halide("value", "dataset=table", *files, "--output", folder / "page")
 
 
-@pytest.fixture(scope="module", params=[_report, _explain, _value], ids=lambda f: f.__name__[1:])
-def address(request, chromium, tmp_path_factory):
-    """Of each page in turn. It asks for the browser first, so that a skip costs nothing."""
-    folder = tmp_path_factory.mktemp("browser")
-    request.param(folder)
-    return (folder / "page" / "index.html").as_uri()
+def _trial(folder):
+    _halide("trial", "dataset=planted", "--students", 30, "--output", folder / "page")
+
+
+@pytest.fixture(scope="module")
+def built(chromium, tmp_path_factory):
+    """Builds a page once. It asks for the browser first, so that a skip costs nothing."""
+
+    @cache
+    def address_of(build):
+        folder = tmp_path_factory.mktemp("browser")
+        build(folder)
+        return (folder / "page" / "index.html").as_uri()
+
+    return address_of
+
+
+@pytest.fixture(params=[_report, _explain, _value], ids=lambda f: f.__name__[1:])
+def address(request, built):
+    """Of the pages that, between them, have every part of the frame."""
+    return built(request.param)
+
+
+@pytest.fixture(params=[_report, _explain, _value, _trial], ids=lambda f: f.__name__[1:])
+def any_address(request, built):
+    return built(request.param)
 
 
 def require(*names):

@@ -28,6 +28,21 @@ OUT_OF_REACH = """[...document.body.querySelectorAll('*')].filter(each => {
     return each.scrollWidth > each.clientWidth && overflow != 'visible'
         && !(overflow == 'auto' && each.tabIndex == 0 && each.ariaLabel);
 }).map(each => each.outerHTML.slice(0, 80))"""
+CROPPED = """[...document.images].filter(image => {
+    const own = image.getBoundingClientRect(), box = image.parentElement.getBoundingClientRect();
+    return own.width == 0 || own.right > Math.min(box.right, innerWidth) + 1;
+}).map(image => image.alt)"""
+# With each table scrolled to its end: the names of rows, and last cells, that cannot be seen whole.
+HIDDEN = """[...document.querySelectorAll('.scroll:has(table)')].flatMap(box => {
+    box.scrollLeft = box.scrollWidth;
+    return [...box.querySelectorAll('tbody th .name, td:last-child')].filter(cell => {
+        cell.closest('tr').scrollIntoView({block: 'center'});
+        box.scrollLeft = box.scrollWidth;
+        const {left, right, top, bottom} = cell.getBoundingClientRect();
+        const seen = x => cell.contains(document.elementFromPoint(x, (top + bottom) / 2));
+        return cell.innerText && !(seen(left + 2) && seen(right - 2));
+    }).map(cell => `${box.ariaLabel}: ${cell.innerText}`);
+})"""
 # WCAG 2's contrast ratio of each piece of text with the nearest ground behind it.
 CONTRASTS = """() => {
     const channels = colour => colour.match(/[\\d.]+/g).map(Number);
@@ -55,7 +70,7 @@ def opened(browser, address, **options):
 
 
 def tab_to_a_wide_table(press_tab, evaluate):
-    for _ in range(evaluate("document.querySelectorAll('a, summary, [tabindex]').length")):
+    for _ in range(evaluate("document.querySelectorAll('a, summary, input, [tabindex]').length")):
         press_tab()
         if evaluate(ON_A_WIDE_TABLE):
             return
@@ -95,6 +110,16 @@ def test_long_and_japanese_names_never_make_a_phone_scroll_sideways(chromium, ad
             page.set_viewport_size({"width": width, "height": 740})
             assert page.evaluate(SIDEWAYS) == 0, width
             assert page.evaluate(OUT_OF_REACH) == []
+
+
+def test_figures_are_whole_and_rows_keep_their_names_at_any_width(chromium, any_address):
+    with opened(chromium, any_address) as page:
+        assert page.locator("img").count() and page.locator("tbody th").count()
+        for width in (360, 768, 1280):
+            page.set_viewport_size({"width": width, "height": 740})
+            assert page.evaluate(SIDEWAYS) == 0, width
+            assert page.evaluate(CROPPED) == [], width
+            assert page.evaluate(HIDDEN) == [], width
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
