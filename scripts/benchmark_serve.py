@@ -61,18 +61,11 @@ def main() -> None:
     parser = load_parser(__doc__)
     parser.add_argument("--students", type=int, default=10_000)
     parser.add_argument("--folder", default=".", help="on the disk to measure, for a passing store")
-    parser.add_argument(
-        "--arms", nargs="+", default=[], help="more arms: model, uniform or always:A"
-    )
     arguments = parser.parse_args()
     features = simulated_features(1000)
     with tempfile.TemporaryDirectory(dir=arguments.folder) as scratch:
         model = arguments.model or fit_default(Path(scratch), arguments.method)
-        policies = [model, *(model if each == "model" else each for each in arguments.arms)]
-        arms = [f"--arm=arm{number}={policy}" for number, policy in enumerate(policies)]
-        with Server(
-            *(arms if arguments.arms else [model]), "--store", Path(scratch, "tutor.db")
-        ) as server:
+        with Server(model, "--store", Path(scratch, "tutor.db")) as server:
             print(
                 "| work | clients | choices a second | median, ms | p99, ms "
                 "| processor ms a step | memory, MB |\n|---|---|---|---|---|---|---|"

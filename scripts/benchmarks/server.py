@@ -13,17 +13,18 @@ HOST = "127.0.0.1"
 HALIDE = (sys.executable, "-m", "halide_cli")
 
 
-def halide(*words: object) -> None:
-    subprocess.run([*HALIDE, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
+def halide(*words: object, checkout: Path | None = None) -> None:
+    """`python -m` prefers the code in its working folder, so a `checkout` runs its own."""
+    subprocess.run([*HALIDE, *map(str, words)], check=True, stdout=subprocess.DEVNULL, cwd=checkout)
 
 
 class Server:
     """Runs from its creation until it is killed, which leaving its `with` block also does."""
 
-    def __init__(self, *options: object) -> None:
+    def __init__(self, *options: object, checkout: Path | None = None) -> None:
         words = ["serve", *options, "--host", HOST, "--port", 0]
         self.process = subprocess.Popen(
-            [*HALIDE, *map(str, words)], stdout=subprocess.PIPE, text=True
+            [*HALIDE, *map(str, words)], stdout=subprocess.PIPE, text=True, cwd=checkout
         )
         for line in self.process.stdout:
             if line.startswith("Serving on"):
@@ -84,9 +85,10 @@ def load_parser(description: str) -> argparse.ArgumentParser:
     return parser
 
 
-def fit_default(folder: Path, method: str) -> Path:
+def fit_default(folder: Path, method: str, checkout: Path | None = None) -> Path:
     """A model of the simulated tutor, which has the papers' 130 features."""
-    halide("fit", f"method={method}", "workers=1", f"hydra.run.dir={folder / 'fitted'}")
+    output = f"hydra.run.dir={folder / 'fitted'}"
+    halide("fit", f"method={method}", "workers=1", output, checkout=checkout)
     return folder / "fitted" / "model"
 
 
