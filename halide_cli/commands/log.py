@@ -11,8 +11,8 @@ from halide_cli.errors import InputError
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="halide log",
-        description="Write the offers that `halide serve` has stored as a log, with the chance of "
-        "each action, and beside it a YAML file for dataset=. The server may go on running.",
+        description="Write the offers that `halide serve` has stored as a log, with each action's "
+        "propensity, and beside it a YAML file for dataset=. The server may go on running.",
     )
     add = parser.add_argument
     add("store", metavar="STORE", type=path, help="the --store of `halide serve`")
@@ -21,7 +21,9 @@ def main() -> None:
     rows = parser.add_mutually_exclusive_group().add_argument
     rows("--offers", action="store_true", help="write each action as it was drawn (the default)")
     rows(
-        "--taken", action="store_true", help="write what students did, to imitate them; no chances"
+        "--taken",
+        action="store_true",
+        help="write what students did, to imitate them; no propensities",
     )
     arguments = parser.parse_args()
     output = arguments.output

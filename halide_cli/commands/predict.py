@@ -30,7 +30,7 @@ def main() -> None:
 
     from halide_cli.ingest.prediction_input import open_choices
     from halide_cli.model.fitted import write_predictions
-    from halide_cli.service.export import description_of, taken_column
+    from halide_cli.service.description import description_of, taken_column
 
     # A served log is not laid out as the export that the model was trained on.
     if not arguments.settings and (description := description_of(arguments.decisions)):

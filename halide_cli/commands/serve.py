@@ -43,8 +43,9 @@ def main() -> None:
 
     from halide_cli.service.arms import Arms
     from halide_cli.service.endpoints import create_app
+    from halide_cli.service.records import ONLY_ARM
     from halide_cli.service.server import PolicyServer
-    from halide_cli.service.store import ONLY_ARM, Store
+    from halide_cli.service.store import Store
     from halide_cli.threads import one_thread
 
     import_plugins(arguments.plugin)

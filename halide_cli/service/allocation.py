@@ -10,7 +10,8 @@ from unicodedata import normalize
 
 from halide_cli.data.cells import spelling
 from halide_cli.service import bodies
-from halide_cli.service.store import CLUSTER, STUDENT, Draw, Store
+from halide_cli.service.records import CLUSTER, STUDENT, Draw
+from halide_cli.service.store import Store
 
 _LARGEST_ROUND = 20  # draws. Shares that need more to come out even are rounded at random
 _ROUNDS = 5  # after which a block always ends, so that round numbers of draws are in balance

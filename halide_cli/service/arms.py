@@ -14,7 +14,7 @@ from halide_cli.model.call import read_action
 from halide_cli.model.fitted import Model
 from halide_cli.model.storage import load_model
 from halide_cli.service import reading
-from halide_cli.service.store import Served
+from halide_cli.service.records import Served
 
 UNIFORM, ALWAYS = "uniform", "always:"
 _NAME = re.compile(r"\w[\w.+-]{0,39}")

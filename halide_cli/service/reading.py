@@ -11,7 +11,7 @@ from halide_cli.data.findings import listing, quoted
 from halide_cli.model.call import CellError, read_action, read_features, read_outcomes, read_time
 from halide_cli.model.fitted import Clock, Model
 from halide_cli.service.bodies import MAX_TEXT
-from halide_cli.service.store import Step
+from halide_cli.service.records import Step
 
 # A log must be able to write each time, and the gap between any two must be finite.
 _LIMITS = {"number": (-1e30, 1e30), "datetime": (-1e10, 1e11)}  # the years 1653 to 5138

@@ -22,8 +22,9 @@ from halide_cli.service import bodies, reading
 from halide_cli.service.allocation import Allocator, cluster_key, count_arms
 from halide_cli.service.arms import Arms
 from halide_cli.service.reading import BadField, Moment
+from halide_cli.service.records import Step
 from halide_cli.service.replay import Past, replayed, with_gaps
-from halide_cli.service.store import Step, Store
+from halide_cli.service.store import Store
 from halide_cli.service.timeline import undoes_a_leap
 
 _EVENTS = ("choices", "cancelled", "not_followed", "without_time")

@@ -5,110 +5,16 @@ import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 from halide_cli.errors import InputError
+from halide_cli.service import schema
+from halide_cli.service.records import ONLY_ARM, STUDENT, Draw, Served, Step
 
-FORMAT_VERSION = 2
-ONLY_ARM = "model"  # the name of a model that is served alone
-STUDENT, CLUSTER = "student", "cluster"  # what is drawn into an arm
-_APPLICATION = int.from_bytes(b"HLDE")  # marks the file as ours
 _LOCK_SECONDS = 1.0  # how long another program's lock is waited for
 _DRAW = "arm, chance, cluster, setup"
-
-_TABLES = (  # as format 1 had them
-    "served (description TEXT NOT NULL)",
-    "students (id TEXT PRIMARY KEY, state TEXT)",  # as of the last outcome; NULL before one
-    """steps (
-        student TEXT NOT NULL, number INTEGER NOT NULL, clock TEXT NOT NULL, time REAL NOT NULL,
-        features TEXT NOT NULL, drawn TEXT NOT NULL, propensity REAL NOT NULL,
-        request TEXT NOT NULL, answer TEXT NOT NULL, action TEXT, outcomes TEXT,
-        PRIMARY KEY (student, number)
-    )""",
-    """answers (
-        student TEXT NOT NULL, route TEXT NOT NULL, key TEXT NOT NULL,
-        request TEXT NOT NULL, answer TEXT NOT NULL,
-        PRIMARY KEY (student, route, key)
-    )""",
-    """tallies (
-        kind TEXT NOT NULL, name TEXT NOT NULL, count INTEGER NOT NULL, PRIMARY KEY (kind, name)
-    )""",
-)
-_TO_FORMAT_2 = (
-    "ALTER TABLE steps ADD COLUMN excluded TEXT",
-    "ALTER TABLE steps ADD COLUMN setup INTEGER NOT NULL DEFAULT 0",
-    f"ALTER TABLE steps ADD COLUMN arm TEXT NOT NULL DEFAULT '{ONLY_ARM}'",
-    """CREATE TABLE draws (
-        number INTEGER PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL,
-        arm TEXT NOT NULL, chance REAL NOT NULL, cluster TEXT, setup INTEGER NOT NULL
-    )""",
-    "CREATE INDEX draws_by_name ON draws (kind, name)",
-    f"INSERT INTO draws SELECT NULL, '{STUDENT}', id, '{ONLY_ARM}', 1, NULL, 0 FROM students",
-    "CREATE TABLE blocks (series TEXT PRIMARY KEY, arms TEXT NOT NULL)",  # still to be handed out
-    "CREATE TABLE cancelled AS SELECT * FROM steps WHERE 0",
-    "CREATE INDEX cancelled_by_student ON cancelled (student)",
-    # Format 1 forgot a cancelled choice, and kept only their number.
-    """INSERT INTO tallies SELECT 'forgotten', name, count FROM tallies
-        WHERE kind = 'events' AND name = 'cancelled'""",
-    "CREATE TABLE erased_requests (digest TEXT PRIMARY KEY)",
-    # Format 1 could leave parts of a deleted student in its pages.
-    "INSERT INTO tallies SELECT 'erasure', 'pending', 1 FROM tallies LIMIT 1",
-    "PRAGMA user_version = 2",
-)
-
-
-@dataclass(frozen=True)
-class Served:
-    """A set-up: what a server offered from one start on, as far as its log needs to know."""
-
-    model: str  # the id of the model, or of the first of several
-    method: str
-    numeric: list[str]
-    categorical: list[str]
-    outcomes: list[str]
-    policies: dict[str, str]  # by arm: a model's id, `uniform` or `always:<action>`
-    weights: dict[str, float]  # by arm
-    explore: float | None = None  # format 1 did not keep it
-
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        fields = json.loads(text)
-        alone = {"policies": {ONLY_ARM: fields["model"]}, "weights": {ONLY_ARM: 1.0}}
-        return cls(**alone | fields)
-
-    @property
-    def features(self) -> list[str]:
-        return [*self.numeric, *self.categorical]
-
-
-class Draw(NamedTuple):
-    """A student's or a cluster's place in an arm."""
-
-    arm: str
-    chance: float
-    cluster: str | None
-    setup: int  # under which it was drawn
-
-
-class Step(NamedTuple):
-    """A row of `steps` or `cancelled`: a choice and, once it is reported, what came of it."""
-
-    student: str
-    number: int  # from 0
-    clock: str  # what `time` is: "datetime" in seconds since 1970, "number", or "step"
-    time: float
-    features: str  # a JSON list: the numeric ones, then the categorical ones, as they were read
-    drawn: str
-    propensity: float
-    request: str  # a hash of the choice's body
-    answer: str  # as it was sent
-    action: str | None = None  # None while the choice waits
-    outcomes: str | None = None  # a JSON object
-    excluded: str | None = None  # a JSON list of the actions that could not be drawn, if any
-    setup: int = 0  # its number gives the features' names and, with the arm, the policy that drew
-    arm: str = ONLY_ARM
 
 
 class Store:
@@ -145,7 +51,7 @@ class Store:
             raise InputError(f"There is no store at {path}. Name the --store of `halide serve`.")
         with _usable(path, sqlite3.Error), closing(cls(_connect(path, "ro"))) as store:
             store._execute("BEGIN")
-            store._check_format(path)
+            schema.check(store.connection, path)
             store._read_setups()
             yield store
 
@@ -347,15 +253,7 @@ class Store:
 
     def _prepare(self, path: Path, served: Served, actions: Collection[str]) -> None:
         with self.transaction():
-            if not self._pragma("schema_version"):
-                self._execute(f"PRAGMA application_id = {_APPLICATION}")
-                self._execute("PRAGMA user_version = 1")
-                for table in _TABLES:
-                    self._execute(f"CREATE TABLE {table}")
-            self._check_format(path)
-            if self._pragma("user_version") < 2:
-                for statement in _TO_FORMAT_2:
-                    self._execute(statement)
+            schema.upgrade(self.connection, path)
             self._read_setups()
             self.before = self.served if self.setups else None
             if served != self.before:
@@ -380,17 +278,8 @@ class Store:
                 "tutor its own --store."
             )
 
-    def _check_format(self, path: Path) -> None:
-        if self._pragma("application_id") != _APPLICATION:
-            raise InputError(f"{path} is not a store of `halide serve`. Name another file.")
-        if (version := self._pragma("user_version")) > FORMAT_VERSION:
-            raise InputError(
-                f"The store {path} has format version {version}, which is newer than this halide "
-                f"reads (up to {FORMAT_VERSION}). Upgrade halide-cli."
-            )
-
-    def _pragma(self, name: str) -> Any:
-        return self._execute(f"PRAGMA {name}").fetchone()[0]
+    def _pragma(self, name: str) -> int:
+        return schema.pragma(self.connection, name)
 
 
 def _request_digest(student: str, key: str, request: str) -> str:

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from halide_cli.model.fitted import Model
 from halide_cli.service.reading import Moment
-from halide_cli.service.store import Step
+from halide_cli.service.records import Step
 
 _CLOCK_SLACK = 3_600  # seconds by which a tutor's clock may be ahead of the server's
 _FAR_SECONDS = 30 * 86_400

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from halide_cli import spreadsheet
 from halide_cli.ingest.prediction_input import read_log
 from halide_cli.model.storage import load_model
-from halide_cli.service.export import description_of, export_log
+from halide_cli.service.description import description_of
+from halide_cli.service.export import export_log
 from tests.model.course import ACTIONS, course, fit_small, probabilities
 from tests.service.conftest import FEATURES, cells, serving
 

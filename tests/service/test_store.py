@@ -11,7 +11,8 @@ from halide_cli.errors import InputError
 from halide_cli.service import access
 from halide_cli.service.erasure import Eraser
 from halide_cli.service.group_commit import GroupCommit
-from halide_cli.service.store import Served, Step, Store
+from halide_cli.service.records import Served, Step
+from halide_cli.service.store import Store
 from tests.model.course import ACTIONS
 from tests.service.conftest import FEATURES, address, ok, serving
 
