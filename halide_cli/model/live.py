@@ -168,22 +168,23 @@ class Student:
 
     def to_json(self) -> str:
         """The running state, for `Policy.resume`. It may be taken while a prediction waits."""
+        return json.dumps(self.to_dict(), separators=(",", ":"))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `to_json` writes, for a caller with a quicker JSON writer."""
         arrays: dict[str, Array] = {}
         progress = flatten(self._progress, arrays)
         stored = {
             name: {"type": array.dtype.name, "shape": array.shape, "values": array.ravel().tolist()}
             for name, array in arrays.items()
         }
-        return json.dumps(
-            {
-                "format_version": FORMAT_VERSION,
-                "model": self._model.id,
-                "checksum": _checksum(self._progress),
-                "progress": progress,
-                "arrays": stored,
-            },
-            separators=(",", ":"),
-        )
+        return {
+            "format_version": FORMAT_VERSION,
+            "model": self._model.id,
+            "checksum": _checksum(self._progress),
+            "progress": progress,
+            "arrays": stored,
+        }
 
     @classmethod
     def from_json(cls, model: Model, text: str | bytes) -> Self:

@@ -11,7 +11,7 @@ from unicodedata import normalize
 from halide_cli.data.cells import spelling
 from halide_cli.service import bodies
 from halide_cli.service.records import CLUSTER, STUDENT, Draw
-from halide_cli.service.store import Store
+from halide_cli.service.store import Store, digest
 
 _LARGEST_ROUND = 20  # draws. Shares that need more to come out even are rounded at random
 _ROUNDS = 5  # after which a block always ends, so that round numbers of draws are in balance
@@ -80,10 +80,14 @@ class Allocator:
         return draw
 
     def _of_cluster(self, cluster: str) -> Draw:
-        key = cluster_key(cluster)
+        """Found by a hash, so that its name can be erased with its last student."""
+        key = digest(cluster_key(cluster))
         if not (draw := self._served(self._store.draws_of(CLUSTER, key))):
             draw = self._draw(CLUSTER, cluster)
             self._store.add_draw(CLUSTER, key, draw)
+        elif draw.cluster is None:
+            draw = draw._replace(cluster=cluster)
+            self._store.name_cluster(key, cluster)
         return draw
 
     def _served(self, draws: Sequence[Draw]) -> Draw | None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from halide_cli.service.store import Store
 from halide_cli.service.timeline import undoes_a_leap
 
 _EVENTS = ("choices", "cancelled", "not_followed", "without_time")
-_REMEMBERED = 1_000  # waiting choices, whose prediction the outcome then need not repeat
+_REMEMBERED = 1_000  # students, whose prediction or state then need not be worked out again
 _Drift = Callable[[Encoder, Mapping[str, Any]], Iterator[tuple[str, str]]]
 
 
@@ -71,11 +72,12 @@ class PolicyServer:
         drawn = store.tallies("events").get("choices", 0)  # a restart must not repeat the draws
         self._rng = random.SystemRandom() if seed is None else random.Random(f"{seed} {drawn}")
         self._allocator = Allocator(store, self._rng)
-        self._predicted: OrderedDict[str, tuple[Step, Student]] = OrderedDict()
+        # Each with what the store must hold for them to count, as a write can still be undone.
+        self._recent: OrderedDict[str, tuple[object, Student]] = OrderedDict()
         self._left_out: Counter[str] = Counter()  # not in the store, which a bad body never changes
 
     def choose(self, id: str, key: str | None, body: bodies.Choice) -> str:
-        features = sorted(body.features.items())
+        features = sorted(body.features.items(), key=itemgetter(0))
         request = _digest(features, body.time, body.exclude or [], *_given(body.cluster))
         return self._once(id, "choice", key, request, lambda: self._choose(id, body, request))
 
@@ -95,7 +97,7 @@ class PolicyServer:
     def delete(self, id: str) -> str:
         steps = _finished(self._last(id))
         self.store.delete(id)
-        self._predicted.pop(id, None)
+        self._recent.pop(id, None)
         return bodies.Progress(steps=steps).model_dump_json()
 
     def health(self) -> bodies.Health:
@@ -195,10 +197,17 @@ class PolicyServer:
         self.store.add_step(step)
         self.store.tally(counts)
         if student:
-            self._predicted[id] = step, student
-        if len(self._predicted) > _REMEMBERED:
-            self._predicted.popitem(last=False)
+            self._remember(id, step, student)
         return answer
+
+    def _remember(self, id: str, stored: object, student: Student) -> None:
+        self._recent[id] = stored, student
+        if len(self._recent) > _REMEMBERED:
+            self._recent.popitem(last=False)
+
+    def _recall(self, id: str, stored: object) -> Student | None:
+        remembered, student = self._recent.pop(id, (None, None))
+        return student if remembered == stored else None
 
     def _features(self, body: bodies.Choice) -> dict[str, Any]:
         try:
@@ -221,7 +230,8 @@ class PolicyServer:
         if model := self.arms.models.get(self.store.policy_of(step)):
             student = self._at(model, step)
             with_gaps(partial(student.observe, action), outcomes)
-            self.store.put_state(id, student.to_json())
+            self.store.put_state(id, state := to_json(student.to_dict()).decode())
+            self._remember(id, (model.id, state), student)
         self.store.finish_step(id, step.number, action, _stored(outcomes))
         self.store.tally(self._drift(_outcome_drift, outcomes))
         if action != step.drawn:
@@ -254,7 +264,7 @@ class PolicyServer:
         """As they were after their last outcome. The stored state only saves a replay."""
         if (state := self.store.state(id)) is not None:
             with suppress(InputError):  # it is another model's
-                student = Student.from_json(model, state)
+                student = self._recall(id, (model.id, state)) or Student.from_json(model, state)
                 student.warns = False  # its findings go into the answer
                 if student.steps == finished:
                     return student
@@ -269,8 +279,8 @@ class PolicyServer:
 
     def _at(self, model: Model, step: Step) -> Student:
         """The student just after this waiting choice."""
-        remembered, student = self._predicted.pop(step.student, (None, None))
-        if student is None or remembered != step:  # as after a restart, or a write that failed
+        student = self._recall(step.student, step)
+        if student is None:  # as after a restart, or a write that failed
             moment, features, *_ = self._past(step)
             student = self._student(model, step.student, step.number, moment)
             student.predict(features, time=moment.for_student)

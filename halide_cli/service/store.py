@@ -11,7 +11,7 @@ from typing import Self
 
 from halide_cli.errors import InputError
 from halide_cli.service import schema
-from halide_cli.service.records import ONLY_ARM, STUDENT, Draw, Served, Step
+from halide_cli.service.records import CLUSTER, ONLY_ARM, STUDENT, Draw, Served, Step
 
 _LOCK_SECONDS = 1.0  # how long another program's lock is waited for
 _DRAW = "arm, chance, cluster, setup"
@@ -110,6 +110,10 @@ class Store:
     def add_draw(self, kind: str, name: str, draw: Draw) -> None:
         self._execute("INSERT INTO draws VALUES (NULL, ?, ?, ?, ?, ?, ?)", (kind, name, *draw))
 
+    def name_cluster(self, key: str, cluster: str) -> None:
+        query = f"UPDATE draws SET cluster = ? WHERE kind = '{CLUSTER}' AND name = ?"
+        self._execute(query, (cluster, key))
+
     def block(self, series: str) -> list[str]:
         row = self._execute("SELECT arms FROM blocks WHERE series = ?", (series,)).fetchone()
         return json.loads(row[0]) if row else []
@@ -195,11 +199,17 @@ class Store:
     def delete(self, student: str) -> None:
         """The student's rows go at once, and old copies of them with `finish_erasure`."""
         query = "SELECT key, request FROM answers WHERE student = ? AND route = 'choice'"
-        digests = [(_request_digest(student, *row),) for row in self._execute(query, (student,))]
+        digests = [(digest(student, *row),) for row in self._execute(query, (student,))]
         self.connection.executemany("INSERT OR IGNORE INTO erased_requests VALUES (?)", digests)
         draws = self.draws_of(STUDENT, student)
         self.tally([("erased", draw.arm) for draw in draws if draw.chance < 1][:1])
         self._execute("DELETE FROM draws WHERE kind = ? AND name = ?", (STUDENT, student))
+        for cluster in {draw.cluster for draw in draws} - {None}:  # it may be the student's name
+            self._execute(
+                "UPDATE draws SET cluster = NULL WHERE cluster = :name AND NOT EXISTS "
+                f"(SELECT 1 FROM draws WHERE kind = '{STUDENT}' AND cluster = :name)",
+                {"name": cluster},
+            )
         self._execute("DELETE FROM students WHERE id = ?", (student,))
         for table in ("steps", "cancelled", "answers"):
             self._execute(f"DELETE FROM {table} WHERE student = ?", (student,))
@@ -208,7 +218,7 @@ class Store:
     def was_erased(self, student: str, key: str, request: str) -> bool:
         """Whether this keyed choice was answered, and its student then deleted."""
         query = "SELECT 1 FROM erased_requests WHERE digest = ?"
-        return bool(self._execute(query, (_request_digest(student, key, request),)).fetchone())
+        return bool(self._execute(query, (digest(student, key, request),)).fetchone())
 
     @property
     def size(self) -> int:
@@ -282,9 +292,9 @@ class Store:
         return schema.pragma(self.connection, name)
 
 
-def _request_digest(student: str, key: str, request: str) -> str:
-    """Only one who has the whole request can tell that this stands for it."""
-    return hashlib.blake2b(json.dumps([student, key, request]).encode(), digest_size=16).hexdigest()
+def digest(*parts: str) -> str:
+    """Only one who has all the parts can tell that this stands for them."""
+    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=16).hexdigest()
 
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:

@@ -52,6 +52,10 @@ def ok(response):
     return response.json()
 
 
+def on_disk(path):
+    return b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
+
+
 def cells(path):
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))

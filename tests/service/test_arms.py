@@ -1,4 +1,5 @@
 import random
+import re
 from collections import Counter
 
 import numpy as np
@@ -12,7 +13,7 @@ from halide_cli.errors import InputError
 from halide_cli.service.allocation import draw_blocks
 from halide_cli.service.arms import Arms
 from tests.model.course import ACTIONS, fit_small, probabilities
-from tests.service.conftest import FEATURES, address, cells, ok, serving
+from tests.service.conftest import FEATURES, address, cells, ok, on_disk, serving
 
 
 @pytest.fixture
@@ -58,6 +59,19 @@ def test_30_classes_give_10_to_each_arm_through_restarts(three, tmp_path):
     assert Counter(arms.values()) == dict.fromkeys(three, 10)
     assert [arm["clusters"] for arm in health["arms"].values()] == [10] * 3
     assert sum(arm["students"] for arm in health["arms"].values()) == 66 and not health["warnings"]
+
+
+def test_a_cluster_s_name_is_erased_with_its_last_student_but_its_arm_stays(three, tmp_path):
+    path, classes = tmp_path / "trial.db", [f"Lovelace{number}" for number in range(6)]
+    with serving(three, path) as tutor:
+        arms = [tutor.step(name, cluster=name)["arm"] for name in classes]
+        tutor.step("bob", cluster=classes[0])
+        for name in classes:
+            assert ok(tutor.client.delete(address(name))) == {"steps": 1}
+        assert set(re.findall(rb"(?i)lovelace\d", on_disk(path))) == {b"Lovelace0"}
+        for spelling in (str.upper, str.lower):
+            assert [tutor.step(spelling(n), cluster=spelling(n))["arm"] for n in classes] == arms
+        assert sum(arm["clusters"] for arm in tutor.health()["arms"].values()) == 6
 
 
 def test_only_a_model_explores(three, tmp_path):

@@ -14,7 +14,7 @@ from halide_cli.service.group_commit import GroupCommit
 from halide_cli.service.records import Served, Step
 from halide_cli.service.store import Store
 from tests.model.course import ACTIONS
-from tests.service.conftest import FEATURES, address, ok, serving
+from tests.service.conftest import FEATURES, address, ok, on_disk, serving
 
 SERVED = Served("0123", "bc", [], [], [], {"model": "0123"}, {"model": 1.0})
 
@@ -89,10 +89,6 @@ def test_a_store_is_private_durable_and_versioned(tutor, tmp_path):
     run = tutor.store.connection.execute
     assert {name: run(f"PRAGMA {name}").fetchone()[0] for name in wanted} == wanted
     assert (tmp_path / "tutor.db").stat().st_mode & 0o077 == 0
-
-
-def on_disk(path):
-    return b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
 
 
 def test_no_page_keeps_a_deleted_id_after_a_stop(tmp_path):
