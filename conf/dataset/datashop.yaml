@@ -11,7 +11,7 @@ columns:
 
 keep:
   Student Response Subtype: {not: ["tutor*"]}  # tutor-performed
-  Step Name: {not: [""]}  # what the tool logs beside a step, such as a hint's second record
+  Step Name: {not: ["", NA, "NULL", .]}  # what the tool logs beside a step, such as a hint's second record
 
 actions:
   attempt: [attempt, correct, incorrect]

@@ -15,7 +15,7 @@ namesakes_by: [userid]
 
 keep:
   Origin: {not: [cli, restore]}  # scheduled tasks and restored backups
-  realuserid: ["", "0", "NULL", NA, NaN, '\N']  # else, staff were logged in as the student
+  realuserid: ["", "0", "NULL", NA, NaN, None, '\N']  # else, staff were logged in as the student
   edulevel: {not: ["1"]}  # teaching
   userid: {not: ["0", "-1"]}  # nobody, and the system
   Event name:  # what Moodle or a teacher does in a student's name; ? is a space or an underscore
@@ -23,14 +23,17 @@ keep:
       "role *", '*\role_*', "*notification*", "*auto*saved*", "*attempt*overdue*",
       "*attempt?abandoned", "*time?limit?exceeded", "*badge?awarded",
       "*course?module?created", "*course?module?updated", "*section?created", "*section?updated",
-      "*grading?*", "*group?member*", "*backup*"]
+      "*grading?*", "*group?member*", "*backup*", "*usertours*", step shown, "tour *",
+      "*locks?deleted"]
   Description:  # the same in other languages, in which only this stays English
-    not: ["*updated the grade with id*", "*deleted the grade with id*", "*graded the *",
+    not: ["the user with id '0' *", "the user with id '-1' *",
+      "*updated the grade with id*", "*deleted the grade with id*", "*graded the *",
       "*updated the completion state*", "*completed the course with id*", "*enrolled the user*",
       "*enrolment method*", "*assigned the role*", "*a notification*", "*saved automatically*",
       "*auto-saved*", "*autosaved*", "*overdue*", "*marked as abandoned*", "*awarded the badge*",
       "*ated the '*' activity with*", "*ated section number*", "*the grading *",
-      "*the user with id * the group with id*", "*created a backup*"]
+      "*added the user * to the group*", "*removed the user * the group*", "*created a backup*",
+      "*the tour with id*", "*deleted locks for*"]
 
 features: []  # the other columns describe the event itself
 graded: auto

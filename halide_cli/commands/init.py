@@ -13,7 +13,7 @@ from halide_cli.errors import InputError
 from halide_cli.files import atomic, require_free
 
 _SETTING = re.compile(r"dataset(\.[\w.]+)?=")
-_HINT = re.compile(r"columns\.\w+|format\.\w+\.\w+|steps")
+_HINT = re.compile(r"columns\.\w+|format\.\w+\.\w+|step_columns")
 
 
 def main() -> None:
@@ -91,7 +91,7 @@ def _try_out(output: Path) -> None:
     try:
         dataset = load_dataset(dataset_node([f"dataset={output}"]))
     except InputError as error:
-        print(f"\nThe draft cannot be read yet. In the file, a key has no `dataset.`.\n{error}")
+        print(f"\nThe draft cannot be read yet. Edit it, writing keys without `dataset.`:\n{error}")
     else:
         print(
             f"\nAs drafted: {counted(len(dataset.grades), 'student')}, "

@@ -25,7 +25,10 @@ MISSING_SIGNS = ("?", "-", "--", ".", "\u2013", "\u2014")
 # Among numbers, also these, in any case.
 _NO_NUMBER = ("none", "nil", "missing", "n.a.", "(null)", "-nan")
 # A spreadsheet's failed formula, in any language: #DIV/0!, #NULL!, #¿NOMBRE?, #NV and Err:502.
-_ERROR = re.compile(r"#[¡¿]?[^\W\da-z]{2,}(/0)?[!?]|#(N/?[ADV]|N/B|Н/Д)|Err:5\d\d")  # noqa: RUF001
+_ERROR = re.compile(
+    r"#[¡¿]?[^\W\da-z]{2,}(/0|/D)?[!?]|Err:5\d\d"
+    r"|#(N/?[ADV]|N/B|Н/Д|Δ/Υ|I/T|YOK|SAKNAS|HIÁNYZIK|NENÍ_K_DISPOZICI|GETTING_DATA)"  # noqa: RUF001
+)
 TRUTHS = {"true": 1.0, "false": 0.0}
 ANSWERS = {
     **TRUTHS,

@@ -50,6 +50,36 @@ def in_english(text: pd.Series) -> pd.Series:
     return (english + " " + clocks).str.strip().fillna(text)
 
 
+def with_am_and_pm(text: pd.Series) -> pd.Series:
+    """Other scripts' words for the halves of the day, before or after the clock.
+
+    >>> with_am_and_pm(pd.Series(["2024/2/13 午後4:48", "13/2/24 7:52 π.μ."])).tolist()
+    ['2024/2/13 4:48 PM', '13/2/24 7:52 AM']
+    """
+    clock = r"(\d\d?:\d\d(?::\d\d)?)"
+    if not text.str.contains(r"[^ -~]\.? ?\d\d?:\d\d|:\d\d ?[^ -~]").any():
+        return text
+    for half, words in _halves().items():
+        text = text.str.replace(f" (?:{words}) ?{clock}$", rf" \1 {half}", regex=True)
+        text = text.str.replace(f"{clock} ?(?:{words})$", rf"\1 {half}", regex=True)
+    return text
+
+
+@cache
+def _halves() -> dict[str, str]:
+    """A pattern for each half, of the words that no language uses for the other."""
+    periods = [locale.day_periods["format"]["abbreviated"] for locale in _locales()]
+    am, pm = ({own[half] for own in periods if not own[half].isascii()} for half in ("am", "pm"))
+    words = {"AM": am - pm, "PM": pm - am}
+    return {half: "|".join(sorted(own)).replace(".", r"\.") for half, own in words.items()}
+
+
+def _locales() -> list[Any]:
+    from babel import Locale, localedata
+
+    return [Locale(code) for code in sorted(localedata.locale_identifiers()) if len(code) == 2]
+
+
 def _is_foreign(text: str) -> bool:
     tests = (_ENGLISH.month, _ENGLISH.weekday, _ENGLISH.ampm)
     return any(
@@ -71,8 +101,6 @@ def _translated(day: str, words: list[str], language: _Language) -> str | None:
 
 @cache
 def _languages() -> list[_Language]:
-    from babel import Locale, localedata
-
     def names(table: Mapping[str, Any]) -> dict[str, int]:
         widths = (own[width] for own in table.values() for width in ("abbreviated", "wide"))
         found = ((number, name.casefold()) for own in widths for number, name in own.items())
@@ -83,8 +111,7 @@ def _languages() -> list[_Language]:
         }
 
     languages = []
-    for code in sorted(code for code in localedata.locale_identifiers() if len(code) == 2):
-        locale = Locale(code)
+    for locale in _locales():
         months = names(locale.months)
         starts = Counter(start for start, _ in {(name[:3], n) for name, n in months.items()})
         short = {name[:3]: n for name, n in months.items() if starts[name[:3]] == 1}

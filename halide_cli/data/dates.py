@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from halide_cli.data.date_words import in_english, with_offsets
+from halide_cli.data.date_words import in_english, with_am_and_pm, with_offsets
 from halide_cli.data.findings import Findings
 from halide_cli.trajectories import Array
 
@@ -25,11 +25,15 @@ _NO_YEAR = r"(?i)^(\d\d? [a-z]{3,9}|[a-z]{3,9} \d\d?),? (\d\d?:\d\d.*)$"
 _RESPELLINGS = {
     r"(\d) \([^()]+\)$": r"\1",  # GMT+0200 (Central European Summer Time), from JavaScript
     r"^(.* \d\d:\d\d:\d\d) ([A-Z]{3,4}) (\d{4})$": r"\3 \1 \2",  # the year last, from Java
+    r"^(\d\d) ?([年년])": r"20\1\2",  # as Moodle writes Japanese
     r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일],? ?": r"\1/\2/\3 ",
     r"(:\d\d),(\d)": r"\1.\2",  # a decimal comma in the seconds
     r"^(\d\d?)([A-Za-z]{3})(\d{4}):? ?": r"\1 \2 \3 ",  # 01feb2024, from Stata and SAS
-    r"(\d) (\d\d?)\.(\d\d)\.(\d\d)\b": r"\1 \2:\3:\4",  # 15.04.00, from Oracle
-    r"(\d) (\d\d?)\.(\d\d)$": r"\1 \2:\3",
+    r"(\d,?) (\d\d?)\.(\d\d)\.(\d\d)\b": r"\1 \2:\3:\4",  # 15.04.00, from Oracle
+    r"(\d,?) (\d\d?)\.(\d\d)$": r"\1 \2:\3",
+    r" (\d\d?) ?h ?(\d\d)$": r" \1:\2",  # 15 h 04, in French
+    "(\\d{4}) ?[\u0433\u0440r]\\.": r"\1",  # the word for year, in Slavic languages
+    "[\u200e\u200f\u060c]": "",  # marks of direction, and the Arabic comma
 }
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _FORMATS_TRIED = 8
@@ -64,7 +68,7 @@ class Dates:
         text = text.str.replace("[\\s\u00a0\u202f]+", " ", regex=True).str.lstrip("'")
         for pattern, plain in _RESPELLINGS.items():
             text = text.str.replace(pattern, plain, regex=True)
-        self.text = in_english(text.str.strip())
+        self.text = in_english(with_am_and_pm(text.str.strip()))
 
     def parse(self, option: str | None, usual: str | None = None) -> Array:
         """[spelling]. The `usual` order counts only where the cells and the option are silent."""

@@ -15,6 +15,7 @@ from halide_cli.ingest.cells.numbers import NumberReader
 from halide_cli.ingest.checks.audit import Audit
 from halide_cli.ingest.formats.opening import Source
 from halide_cli.ingest.reshaping.keyed import Keyed
+from halide_cli.ingest.reshaping.people import ids_by_mark
 from halide_cli.ingest.reshaping.pipeline import open_decisions, open_students
 from halide_cli.ingest.settings import TableSettings
 from halide_cli.ingest.tables.building import build_log
@@ -54,7 +55,8 @@ def assemble(
     with findings.gathering():
         if grade_source is not None and (settings.graded or not scored or _lacks_semesters(table)):
             logged = () if table is None else table.keys["student"].cat.categories
-            students = open_students(grade_source, settings, findings, logged)
+            by_mark = ids_by_mark(table, settings)
+            students = open_students(grade_source, settings, findings, logged, by_mark)
             if table is not None and students.sheet.name == table.sheet.name:
                 students = None  # one table, given twice
     with findings.gathering():

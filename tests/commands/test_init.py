@@ -250,3 +250,29 @@ def test_a_wide_pattern_does_not_hide_a_narrow_one():
     events = {f"Quiz {n}": 10 for n in range(9)} | {f"Quiz {n} review": 2 for n in range(9)}
     found = {action.name: action.count for action in candidates(pd.Series(events))}
     assert found == {"quiz": 90, "quiz_review": 18}
+
+
+def test_steps_between_other_columns_which_no_step_may_see(init):
+    rows = "a,p,3,q,5,q,1,70\nb,q,2,p,9,p,4,60\nc,p,7,p,6,q,8,50\n"
+    Path("log.csv").write_text("id,do1,secs1,do2,secs2,do3,secs3,GPA\n" + rows, encoding="utf-8")
+    init("log.csv")
+    log = drafted().log
+    assert ("".join(log.actions), log.features.empty, log.outcomes.empty) == ("pqqqppppq", 1, 1)
+    init("log.csv", "dataset.step_columns=[do3,do1]", output="hinted.yaml")
+    assert "".join(drafted("hinted.yaml").log.actions) == "qppqqp"
+
+
+@pytest.mark.parametrize("deleted", [[], ["User full name"]])
+def test_moodles_grades_may_go_by_user_id(init, deleted):
+    log, _ = moodle_year("2021")
+    ids = log["User full name"].astype("category").cat.codes + 100
+    log["Description"] = "The user with id '" + ids.astype("str") + "' viewed it."
+    log.drop(columns=deleted).to_csv("log.csv", index=False)
+    book = pd.DataFrame({"ID": ids.unique()}).assign(Result=lambda own: own["ID"] % 5)
+    book.to_csv("grades.csv", index=False)
+    init("log.csv", "--students", "grades.csv")
+    dataset = drafted()
+    assert len(dataset.grades) >= STUDENTS
+    assert dataset.grades["quality"].tolist() == [
+        int(own) % 5 for own in dataset.log.keys["student"]
+    ]

@@ -56,6 +56,55 @@ def test_moodle_in_german_leaves_out_the_system_and_staff_in_disguise(tmp_path, 
     }
 
 
+@pytest.mark.parametrize("language", HEADERS)
+@pytest.mark.parametrize("kept", [[0, 3, 4, 5, 6], [0, 2, 3, 4, 5, 6, 7], [0, 1, 3, 4, 5, 6], None])
+def test_moodle_with_columns_deleted_and_grades_by_user_id(tmp_path, language, kept):
+    graded = ("Al Bo", 5, "Cc", "updated the grade with id '1'")
+    rows = moodle([*visits(("Al Bo", 5), ("Al Bo", 6), ("Cy Do", 7)), graded], language)
+    log = pd.DataFrame([row.split(",") for row in rows.split("\n")]).filter(kept or range(8))
+    book = grades(tmp_path, "userid,quality\n5,1\n6,2\n7,3\n")
+    dataset = read(tmp_path, "moodle", log.to_csv(index=False, header=False), students=book)
+    assert dataset.log.actions.tolist() == ["Aa", "Bb"] * 3
+    assert dataset.grades["quality"].tolist() == [1, 2, 3]
+
+
+def test_moodle_keeps_a_groups_submission_but_not_who_joins_a_group(tmp_path):
+    others = [
+        ("Al Bo", 5, "Cc", "created a file submission for the group with id '2'."),
+        ("Al Bo", 5, "Dd", "added the user with id '5' to the group with id '2'."),
+        ("Al Bo", 5, "Ee", "has viewed the tour with id '1' at step index '0'."),
+    ]
+    log = moodle([*visits(("Al Bo", 5)), *others], "de")
+    assert read(tmp_path, "moodle", log).log.actions.tolist() == ["Aa", "Bb", "Cc"]
+
+
+def test_a_chinese_gradebook_without_its_time_of_download(tmp_path):
+    book = "名,姓,邮件,测验\uff1a一 (分),课程总分 (分)\n伟,王,a@x,9,71\n芳,李,b@x,8,72\n"
+    log = moodle(visits(("王伟", 5), ("李芳", 6)), "de")
+    dataset = read(tmp_path, "moodle", log, students=grades(tmp_path, book))
+    assert dict(zip(students(dataset), dataset.grades["quality"], strict=True)) == {
+        "王伟": 71,
+        "李芳": 72,
+    }
+
+
+def test_spaces_still_part_the_numbers_of_an_id(tmp_path):
+    log = "student,action\n1 23,p\n4,p\n4,q\n"
+    assert students(from_text(tmp_path, log, "student,quality\n12 3,1\n4,2\n")) == {"4": 2}
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("Jürgen", "cp850"), ("José", "mac-roman")])
+def test_ids_that_a_misjudged_encoding_would_lose_get_a_question(tmp_path, name, encoding):
+    log = tmp_path / "old.csv"
+    log.write_text(f"student,action\n{name},p\nAl,p\nAl,q\n", encoding)
+    book = grades(tmp_path, f"student,quality\n{name},1\nAl,2\n")
+    settings = {"decisions": str(log), "students": book}
+    question = refusal(read, tmp_path, "table", "", **settings)
+    assert f"dataset.format.decisions.encoding={encoding}" in question
+    settings["format.decisions.encoding"] = encoding
+    assert students(read(tmp_path, "table", "", **settings)) == {name: 1, "Al": 2}
+
+
 def test_moodles_table(tmp_path):
     chosen = [r"\core\event\course_viewed", r"\mod_quiz\event\attempt_viewed"]
     system = [r"\core\event\role_assigned", r"\mod_quiz\event\attempt_autosaved"]
@@ -105,6 +154,13 @@ def test_datashop_keeps_one_row_for_a_request(tmp_path, direction, levels):
     assert read(tmp_path, "datashop", text).log.times.tolist() == list(table.index[table["own"]])
 
 
+def test_datashop_as_r_writes_it(tmp_path):
+    header = "Anon.Student.Id,Time,Student.Response.Type,Step.Name,Duration..sec.\n"
+    rows = "s,1,ATTEMPT,a,3\ns,2,HINT_REQUEST,b,4\ns,3,ATTEMPT,NA,0\n"
+    log = read(tmp_path, "datashop", header + rows).log
+    assert log.outcomes.to_dict("list") == {"Duration (sec)": [3, 4]}
+
+
 def statements(*actors, wrapped=False):
     made = [
         {"id": f"{n}{verb}", "actor": actor, "verb": {"id": f"v/{verb}"}, "timestamp": 2 * n + step}
@@ -119,7 +175,7 @@ def statements(*actors, wrapped=False):
 def test_xapi_accounts_of_two_sites_and_a_voided_statement(tmp_path, wrapped):
     accounts = [("7", "a"), ("7", "b"), ("8", "a"), ("8", "a/")]
     actors = [{"account": {"name": name, "homePage": site}} for name, site in accounts]
-    log = statements(*actors, wrapped=wrapped)
+    log = statements(*actors, {"objectType": "Group", "name": "Team"}, wrapped=wrapped)
     assert students(read(tmp_path, "xapi", log)) == {"7 (a)": 2, "7 (b)": 3, "8": 6}
     book = grades(tmp_path, "student,quality\n7,1\n8,2\n")
     assert "namesakes=" in refusal(read, tmp_path, "xapi", log, students=book)
@@ -128,7 +184,7 @@ def test_xapi_accounts_of_two_sites_and_a_voided_statement(tmp_path, wrapped):
 def test_xapi_addresses_match_plain_ones(tmp_path):
     hashed = hashlib.sha1(b"mailto:b@x").hexdigest()
     log = statements({"mbox": "mailto:a@x"}, {"mbox_sha1sum": hashed}, {"account": {"name": "a@x"}})
-    book = grades(tmp_path, "student,quality\na@x,1\nb@x,2\n")
+    book = grades(tmp_path, "Email,quality\na@x,1\nb@x,2\n")
     assert students(read(tmp_path, "xapi", log, students=book)) == {"mailto:a@x": 5, hashed: 3}
 
 
@@ -206,6 +262,8 @@ def test_a_column_for_each_step(tmp_path):
     assert by_name.log.actions.tolist() == list("pqr")
     unnamed = from_text(tmp_path, "T1,T2\np,q\nq,q\n", step_columns=["T*"])
     assert students(unnamed) == {"row 2": 2, "row 3": 2}
+    row_names = from_text(tmp_path, ",T1,T2\nal,p,p\nbo,q,q\n", step_columns=["T*"])
+    assert students(row_names) == {"al": 2, "bo": 2}
 
 
 def test_states_that_never_come_back_are_no_sort(tmp_path):
@@ -226,10 +284,11 @@ def test_a_models_recipe_reads_the_next_download_alike(tmp_path):
 
 
 def test_letter_grades_keep_their_order(tmp_path):
-    letters = ["F", "E", "D", "c+", "B\u2212", "B", "A-", "A", "A*"]
+    letters = ["U", "F", "E", "DC", "c+", "B\u2212", "BA", "A", "A*"]
     log = "student,action\n" + "".join(f"s{n},{'pq'[n % 2]}\n" for n in range(9))
     book = "student,quality\n" + "".join(f"s{n},{letter}\n" for n, letter in enumerate(letters))
     assert (from_text(tmp_path, log, book).grades["quality"].diff()[1:] > 0).all()
-    assert mentions(refusal(from_text, tmp_path, log, book + "s9,W\n"), "row 11 ('W')", "missing")
+    assert mentions(refusal(from_text, tmp_path, log, book + "s9,S\n"), "row 11 ('S')", "missing")
+    assert "s9" not in students(from_text(tmp_path, log + "s9,p\n", book + "s9,W\n"))
     tests = "student,pretest,posttest\ns0,B,A\n"
     assert "columns.quality" in refusal(from_text, tmp_path, log, tests)

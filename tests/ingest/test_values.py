@@ -187,6 +187,12 @@ def test_a_zone_with_several_meanings_is_refused(tmp_path):
         ["13 Şubat 2024, Salı, 15:04", "5 Mart 2024, Salı, 09:30"],  # noqa: RUF001
         ["2024. február 13. 15:04", "2024. március 5. 9:30"],
         ["2024年2月13日 15:04", "2024年 3月 5日 09:30"],
+        ["24年 02月 13日 15:04", "24年 03月 05日 09:30"],
+        ["2024. 2. 13. 오후 3:04", "2024. 3. 5. 오전 9:30"],
+        ["13 Φεβ 2024, 3:04 μ.μ.", "5 Μαρ 2024, 9:30 π.μ."],  # noqa: RUF001
+        ["13.02.2024 \u0433., 15:04", "05.03.2024 \u0433., 9:30"],
+        ["13. helmikuuta 2024, 15.04", "5. maaliskuuta 2024, 09.30"],
+        ["13 févr. 2024, 15 h 04", "5 mars 2024, 9 h 30"],
     ],
 )
 def test_months_in_any_language(tmp_path, cells):
@@ -201,7 +207,7 @@ def test_a_month_that_two_languages_share_needs_another(tmp_path):
     assert log.time_labels[0] == "2023-11-03T10:00:00"
 
 
-@pytest.mark.parametrize("error", ["#NULL!", "#¡VALOR!", "#NAME?", "#NV", "#ЗНАЧ!", "Err:502"])
+@pytest.mark.parametrize("error", ["#NULL!", "#¡VALOR!", "#NAME?", "#YOK", "#ЗНАЧ!", "Err:502"])
 def test_a_spreadsheets_errors_are_empty_however_many(tmp_path, error):
     numbers = one_column(tmp_path, "x", [error, error, error, "2"]).features["x"]
     np.testing.assert_array_equal(numbers, [np.nan, np.nan, np.nan, 2])

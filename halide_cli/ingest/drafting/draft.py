@@ -112,9 +112,8 @@ def _columns(page: Page, export: Export) -> pd.Series:
         and {loose(name) for name in chosen["action"]} == {"eventname"}
     ):
         chosen["action"], events = [_MOODLE_EVENT], total_counts([f for f in joined if f])
-    if is_wide := bool(
-        export.hints.get("step_columns")
-    ):  # these are made of the steps and the rows
+    is_wide = bool(export.hints.get("step_columns"))
+    if is_wide:  # these are made of the steps and the rows
         chosen["action"] = []
         chosen["student"] = [name for name in chosen["student"] if name != "student"]
     _ask_of_roles(page, log, given)
@@ -153,6 +152,11 @@ def _ask_of_roles(page: Page, log: Files, given: Collection[str]) -> None:
                 f"which column is the {role}? Name it in columns.{role}. "
                 f"{columns_found(log.layouts[0].sheets[0])} Is this the log, and not the grades?"
             )
+    if len(rows := log.counts("student")) and rows.max() == 1:
+        page.ask(
+            "each student has one row, and so one decision. If a row holds a sequence, give each "
+            "step a column, and name those in step_columns."
+        )
     if "student" not in given and any("{" in field.name for field in log.fields("student")):
         page.ask("an id alone repeats in the grades, so it was joined. Is that one student?")
 
@@ -216,6 +220,13 @@ def _features(page: Page, export: Export) -> None:
     names = (f.name for own in log.layouts for f in own.fields if f.index not in f.sheets[0].spent)
     others = [name for name in dict.fromkeys(names) if loose(name) not in {*used, *_SCORES}]
     if not others:
+        return
+    if export.hints.get("step_columns"):  # every step would see an outcome of the whole sequence
+        page.ask(
+            f"which of {listing(map(quoted, others), most=_SHOWN)} were known before the first "
+            "step? Name those in `features`."
+        )
+        page.set("features", [], "with none, choices are predicted from each student's past")
         return
     usable = [name for name in others if all(_is_outcome(layout, name) for layout in log.layouts)]
     page.ask(

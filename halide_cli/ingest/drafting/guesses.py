@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import combinations, groupby, product
+from itertools import combinations, product
 
 import pandas as pd
 
@@ -191,9 +191,22 @@ def step_columns(log: Layout) -> list[Field]:
     student, action = log.find(*NAMES["student"]), log.find("action", "event", "activity")
     if action or (student and 2 * len(student.counts) <= log.n_rows and _clocks(log)):
         return []
+    stems: dict[str, list[Field]] = {}
+    for field in log.fields:
+        stems.setdefault(_stem(field), []).append(field)
+    # Scores, and answers of yes and no, look alike too. So steps are numbered, or most columns.
+    numbered = [run for fields in stems.values() for run in _runs(fields)]
+    worded = [run for run in _runs(log.fields) if 2 * len(run) > len(log.fields) and _in_words(run)]
+    longest = max([*numbered, *worded], key=lambda run: (len(run), _in_words(run)), default=[])
+    is_log = log.find(*NAMES["action"]) and 2 * len(longest) <= len(log.fields)
+    fewest = 2 if student and len(student.counts) == log.n_rows and _in_words(longest) else 3
+    return longest if len(longest) >= fewest and not is_log else []
+
+
+def _runs(fields: Sequence[Field]) -> list[list[Field]]:
     runs: list[list[Field]] = [[]]
     states: set[str] = set()
-    for field in log.fields:
+    for field in fields:
         few = field.kind in ("text", "number", "empty") and len(field.counts) <= _MOST_STATES
         if not few or not (field.counts.empty or states.intersection(field.counts.index)):
             runs.append([])
@@ -201,16 +214,11 @@ def step_columns(log: Layout) -> list[Field]:
         if few:
             runs[-1].append(field)
             states.update(field.counts.index)
-    # Scores, and answers of yes and no, look alike too. So steps are numbered, or most columns.
-    numbered = [list(own) for run in runs for _, own in groupby(run, _stem)]
-    worded = [
-        run
-        for run in runs
-        if 2 * len(run) > len(log.fields) and all(field.kind != "number" for field in run)
-    ]
-    longest = max([*numbered, *worded], key=len, default=[])
-    is_log = log.find(*NAMES["action"]) and 2 * len(longest) <= len(log.fields)
-    return longest if len(longest) >= 3 and not is_log else []
+    return runs
+
+
+def _in_words(fields: Sequence[Field]) -> bool:
+    return all(field.kind != "number" for field in fields)
 
 
 def _stem(field: Field) -> str:

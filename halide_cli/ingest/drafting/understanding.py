@@ -113,7 +113,7 @@ def examine(
     graded = {value for field in id_like for value in field.counts.index}
     patterns, named, strangers = _patterns(logs, log_files, layouts, graded)
     roles = [
-        _named_roles(layout, {role: getattr(settings.columns, role) for role in NAMES} | known)
+        _preset_roles(layout, settings, sheets) | _named_roles(layout, known)
         if _has_own_log(settings)
         else _guessed_roles(layout, _named_roles(layout, known), sheets, "student" in named)
         for layout in layouts
@@ -163,6 +163,18 @@ def _named_roles(layout: Layout, names: Mapping[str, Sequence[str] | None]) -> R
     """For each role, the first of its columns that is there and not blank."""
     found = {role: [*filter(None, map(layout.column, own or ()))] for role, own in names.items()}
     return {role: min(own, key=lambda f: f.counts.empty) for role, own in found.items() if own}
+
+
+def _preset_roles(log: Layout, settings: TableSettings, sheets: Sequence[Layout]) -> Roles:
+    """Of the platform's ids, the first, unless the grades go by another."""
+    roles = _named_roles(log, {role: getattr(settings.columns, role) for role in NAMES})
+    others = [own for sheet in sheets for own in id_columns(sheet) if is_of_each_row(own)]
+
+    def graded(field: Field) -> bool:
+        return any(other.ids.isin(field.ids).mean() > 0.5 for other in others)
+
+    ids = filter(None, map(log.find, settings.columns.student))
+    return roles | ({"student": shared} if (shared := next(filter(graded, ids), None)) else {})
 
 
 def _guessed_roles(log: Layout, known: Roles, sheets: Sequence[Layout], id_in_path: bool) -> Roles:

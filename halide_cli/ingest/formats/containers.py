@@ -45,7 +45,9 @@ _UNREAD = {
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it first",
     rb"version https://git-lfs": "a pointer of Git LFS, not the file itself. Run git lfs pull",
 }
-_BESIDE_A_TABLE = r"(?i)(^|/)(\.|__MACOSX/|readme|licen[cs]e)|(/|\.pdf|\.md|\.html?|\.docx?)$"
+_BESIDE_A_TABLE = (
+    r"(?i)(^|/)(\.|__MACOSX/|thumbs\.db|readme|licen[cs]e)|(/|\.(pdf|md|html?|docx?|ini))$"
+)
 
 
 def refuse_unread(path: Path, head: bytes) -> None:

@@ -1,5 +1,7 @@
 """DataShop's transactions, in which each click through a hint's levels is a request."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -12,6 +14,14 @@ from halide_cli.ingest.cells.times import read_times
 from halide_cli.ingest.formats.sheet import Sheet
 from halide_cli.ingest.settings import TableSettings
 from halide_cli.trajectories import Array
+
+
+def as_log(sheet: Sheet, findings: Findings) -> Sheet:
+    """With its own header, where R has made `Duration..sec.` of `Duration (sec)`."""
+    if "Anon.Student.Id" not in sheet.header:
+        return sheet
+    names = (re.sub(r"\.\.(.+)\.$", r" (\1)", name).replace(".", " ") for name in sheet.header)
+    return sheet.with_names(dict(enumerate(names)))
 
 
 def continued_hints(

@@ -1,6 +1,7 @@
 """Moodle's downloads, whose columns have the same places in every language."""
 
 import re
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -20,30 +21,43 @@ _HEADER = (
 )
 _ORIGINS = "^(web|ws|cli|restore)$"
 _USER_ID = r"(?i)^(?:the )?user with (?:the )?id ['\"]?(?P<id>[1-9]\d*)"  # never translated
+_CLOCK = r"\d[:.]\d\d"
 _UNIX_TIME = r"^[12]([ .,\x{a0}]?\d{3}){3}([.,]0+)?$"
 _SAMPLE = 1000  # rows
 
 
 def in_english(sheet: Sheet) -> Sheet:
-    """A log download, known by its column of origins. A site's log has the course before it."""
+    """A log download, known by its descriptions or its origins.
+
+    A site's log has the course first, and whoever anonymises one deletes the columns of names.
+    """
     if find(sheet, "Event name") is not None:
         return sheet
-    place = _HEADER.index("Origin")
-    for index in range(place, min(place + 3, len(sheet.header))):
-        if _mostly(sheet, index, _ORIGINS):
-            return sheet.with_names(dict(enumerate(_HEADER, start=index - place)))
-    return sheet
+    places = range(_HEADER.index("Origin") + 3)
+    origins = (index - 1 for index in places[5:] if _mostly(sheet, index, _ORIGINS))
+    described = (index for index in places[4:] if _mostly(sheet, index, _USER_ID))
+    if not (context := next(chain(origins, described), 3) - 3):
+        return sheet
+    time = next((index for index in range(context) if _mostly(sheet, index, _CLOCK)), 0)
+    names = dict(enumerate(_HEADER[3:], start=context)) | {time: "Time"}
+    people = _HEADER[2:3] if _mostly(sheet, time + 1, "^-$") else _HEADER[1:3]
+    names |= dict(zip(range(time + 1, context), people, strict=False))
+    if not _mostly(sheet, context + 4, _ORIGINS):
+        del names[context + 4], names[context + 5]
+    return sheet.with_names(names)
 
 
 def as_log(sheet: Sheet, findings: Findings) -> Sheet:
     """In English, with the table's `userid`, and without staff who were logged in as a student."""
     sheet = in_english(sheet)
     named, described = find(sheet, "User full name"), find(sheet, "Description")
-    if named is None or described is None or find(sheet, "userid") is not None:
+    if described is None or find(sheet, "userid") is not None:
         return sheet
+    found = pc.struct_field(pc.extract_regex(sheet.column(described).text, _USER_ID), "id")
+    if named is None:
+        return sheet.with_spent("userid", found) if found.null_count < len(found) else sheet
     names = pd.Series(read_labels(sheet.column(named), CellRules().label), dtype="str")
-    found = pc.extract_regex(sheet.column(described).text, _USER_ID)
-    ids = pd.Series(pc.struct_field(found, "id"), dtype="str")
+    ids = pd.Series(found, dtype="str")
     pairs = pd.DataFrame({"name": names, "id": ids}).value_counts().index.to_frame(index=False)
     disguised = _logged_in_as(names, pairs)
     # A description may start with the student to whom a teacher did something.
@@ -71,12 +85,16 @@ def as_grades(sheet: Sheet, findings: Findings) -> Sheet:
     if find(sheet, "First name") is not None:
         return sheet
     ends = range(3, len(sheet.header))[::-1]  # a teacher may have added columns
-    if not (last := next((index for index in ends if _mostly(sheet, index, _UNIX_TIME)), 0)):
+    last = next((index for index in ends if _mostly(sheet, index, _UNIX_TIME)), 0)
+    addressed = (_mostly(sheet, index, "@") for index in range(2, 7))
+    if not last and sheet.header[-1].endswith((")", "\uff09")) and any(addressed):
+        last = len(sheet.header)  # or deleted the time
+    if not last:
         return sheet
     names = {0: "First name", 1: "Last name"}
     # The total may be there as points, percentage, letter and feedback, each in brackets.
     items = [re.sub(r" ?[(（][^(（]*$", "", name) for name in sheet.header]  # noqa: RUF001
-    if ":" not in items[last - 1]:  # as in "Quiz: One"
+    if not re.search("[:\uff1a]", items[last - 1]):  # as in "Quiz: One"
         total = items.index(items[last - 1])
         names[total] = "Course total"
         findings.note(f"{sheet.name}: column {quoted(sheet.header[total])} is the course total.")
@@ -84,5 +102,7 @@ def as_grades(sheet: Sheet, findings: Findings) -> Sheet:
 
 
 def _mostly(sheet: Sheet, index: int, pattern: str) -> bool:
+    if index >= len(sheet.header):
+        return False
     cells = sheet.keep(np.arange(len(sheet.rows)) < _SAMPLE).column(index).text
     return bool(2 * flags(pc.match_substring_regex(cells, pattern)).sum() > len(cells))

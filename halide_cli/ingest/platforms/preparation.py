@@ -2,12 +2,12 @@
 
 from halide_cli.data.findings import Findings
 from halide_cli.ingest.formats.sheet import Sheet
-from halide_cli.ingest.platforms import canvas, moodle, xapi
+from halide_cli.ingest.platforms import canvas, datashop, moodle, xapi
 
 
 def as_log(sheet: Sheet, platform: str | None, findings: Findings) -> Sheet:
-    prepare = {"moodle": moodle.as_log, "xapi": xapi.as_log}.get(platform or "")
-    return prepare(sheet, findings) if prepare else sheet
+    prepare = {"datashop": datashop.as_log, "moodle": moodle.as_log, "xapi": xapi.as_log}
+    return prepare[platform](sheet, findings) if platform in prepare else sheet
 
 
 def as_grades(sheet: Sheet, platform: str | None, findings: Findings) -> Sheet:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,11 @@ from halide_cli.trajectories import Array
 
 _MAILTO = "mailto:"
 _TOLD_APART = re.compile(r"(.+) \([^()]+\)")  # Ann Lee (103)
+_ENCODINGS = (
+    *(f"cp{page}" for page in (1252, 1250, 1251, *range(1253, 1259), 932, 936, 949, 950, 874)),
+    *("iso8859-2", "iso8859-4", "iso8859-13", "koi8-u", "euc-jp", "mac-roman", "cp850", "cp866"),
+)
+_MOST_COMPARED = 500  # ids of each file
 
 
 def with_one_id_each(table: Keyed, settings: TableSettings, findings: Findings) -> Keyed:
@@ -102,7 +107,8 @@ def spelled_as_logged(
     strangers = labels.categories.difference(logged)
     ungraded = set(pd.Index(logged, dtype="str").difference(labels.categories))
     by_case = {own.lower().removeprefix(_MAILTO): own for own in sorted(ungraded)}
-    addresses, cased = {}, {}
+    by_letters = {_letters(own): own for own in sorted(ungraded)}
+    addresses, cased, spaced = {}, {}, {}
     for own in strangers if ungraded else ():
         plain = own.removeprefix(_MAILTO)
         hashed = hashlib.sha1(f"{_MAILTO}{plain}".encode(), usedforsecurity=False)  # mbox_sha1sum
@@ -110,14 +116,75 @@ def spelled_as_logged(
             addresses[own] = min(same)
         elif plain.lower() in by_case and settings.checks.case != "keep":
             cased[own] = by_case[plain.lower()]
+        elif _letters(own) in by_letters:
+            spaced[own] = by_letters[_letters(own)]
+    if spaced:
+        findings.note(f"{column.place}: names were matched to the log's without spaces and commas.")
+    if not (settings.format.decisions.encoding or settings.format.students.encoding):
+        _ask_of_encodings(column.place, strangers, ungraded, findings)
     if addresses:
         findings.note(f"{column.place}: the addresses were matched to the log's, with mailto:.")
     _of_case(f"{column.place}, and the log", cased, settings, findings)
-    if not (names := addresses | cased):
+    if not (names := addresses | cased | spaced):
         return sheet
     ids = pd.Series(labels, dtype="str")
     cells = pa.array(ids.map(names).fillna(ids), pa.string())
     return sheet.with_column(index, column.name, pa.chunked_array(cells))
+
+
+def _letters(name: str) -> str:
+    """Chinese and Korean join the two names. But class 1's pupil 23 is not class 12's pupil 3."""
+    return name if re.search(r"\d", name) else re.sub(r"[\s,]", "", name)
+
+
+def _ask_of_encodings(
+    place: str, graded: Collection[str], logged: Collection[str], findings: Findings
+) -> None:
+    """Two unmatched ids with the same bytes show that a file's encoding was misjudged."""
+
+    def as_bytes(ids: Collection[str]) -> dict[bytes, tuple[str, str]]:
+        foreign = sorted(own for own in ids if not own.isascii())[:_MOST_COMPARED]
+        found = ((own, name) for name in _ENCODINGS[::-1] for own in foreign)
+        return {_encoded(own, name): (own, name) for own, name in found}
+
+    in_log, in_grades = as_bytes(logged), as_bytes(graded)
+    for content in sorted(in_log.keys() & in_grades.keys() - {b""})[:1]:
+        (log_id, log_encoding), (grade_id, grade_encoding) = in_log[content], in_grades[content]
+        findings.ask(
+            f"{place}: {quoted(grade_id)} is {quoted(log_id)} in the log, so one file was read in "
+            "the wrong encoding. Which spelling is right?",
+            {
+                quoted(grade_id): f"dataset.format.decisions.encoding={grade_encoding}",
+                quoted(log_id): f"dataset.format.students.encoding={log_encoding}",
+            },
+        )
+
+
+def _encoded(text: str, encoding: str) -> bytes:
+    try:
+        return text.encode(encoding)
+    except UnicodeError:
+        return b""
+
+
+def ids_by_mark(log: Keyed | None, settings: TableSettings) -> dict[str, str]:
+    """The log's id for each cell of dataset.namesakes_by that only one student has."""
+    if log is None or (marks := _marks(log, settings)) is None:
+        return {}
+    pairs = pd.DataFrame({"mark": marks, "id": log.keys["student"]}).dropna().drop_duplicates()
+    return dict(pairs.drop_duplicates("mark", keep=False).itertuples(index=False))
+
+
+def with_ids_by_mark(
+    sheet: Sheet, candidates: list[int], ids: Mapping[str, str], settings: TableSettings
+) -> tuple[Sheet, list[int]]:
+    """One more column of ids, where the grades go by Moodle's user id and the log by name."""
+    marked = (find(sheet, name) for name in settings.namesakes_by)
+    if not ids or (index := next((own for own in marked if own in candidates), None)) is None:
+        return sheet, candidates
+    cells = pa.array(map(ids.get, sheet.column(index).text.to_pylist()), pa.string())
+    sheet = sheet.with_spent(f"{sheet.header[index]}, as logged", pa.chunked_array(cells))
+    return sheet, [*candidates, len(sheet.header) - 1]
 
 
 def without_open_namesakes(

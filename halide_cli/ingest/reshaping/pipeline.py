@@ -1,7 +1,7 @@
 """A log with one row for each decision, and a grade sheet with one for each student."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -36,6 +36,7 @@ from halide_cli.ingest.reshaping.identical import without_identical_rows
 from halide_cli.ingest.reshaping.keyed import Keyed, with_keys, without_blank_keys
 from halide_cli.ingest.reshaping.people import (
     spelled_as_logged,
+    with_ids_by_mark,
     with_one_id_each,
     without_open_namesakes,
 )
@@ -89,9 +90,13 @@ def open_decisions(source: Source, settings: TableSettings, findings: Findings) 
 
 
 def open_students(
-    source: Source, settings: TableSettings, findings: Findings, logged: Sequence[str] = ()
+    source: Source,
+    settings: TableSettings,
+    findings: Findings,
+    logged: Sequence[str] = (),
+    by_mark: Mapping[str, str] | None = None,
 ) -> Keyed:
-    """`logged` are the log's ids, by which the sheet's own are recognised."""
+    """`logged` are the log's ids, by which the sheet's own are recognised. See `ids_by_mark`."""
     sheet = _open(source, "students", STUDENT_ROLES, settings, findings, logged)
     in_headers = {test: _marks_in_headers(sheet, settings, test) for test in GRADES[:2]}
     for role in STUDENT_ROLES[1:]:
@@ -105,6 +110,7 @@ def open_students(
     }
     for index in candidates:
         sheet = _without_sign(sheet, index, logged, findings)
+    sheet, candidates = with_ids_by_mark(sheet, candidates, by_mark or {}, settings)
 
     def matched(index: int) -> int:
         respelled = spelled_as_logged(sheet, index, logged, settings, Findings())

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from halide_cli.data.cells import known_as, matching_any, text_of
+from halide_cli.data.cells import MISSING_WORDS, known_as, matching_any, text_of
 from halide_cli.data.dates import Dates, compact_dates
 from halide_cli.data.findings import Findings, counted, listing, quoted
 from halide_cli.errors import InputError
@@ -35,7 +35,7 @@ def keep_rows(table: Keyed, settings: TableSettings, findings: Findings) -> Keye
             raise InputError(f"{absent} {columns_found(sheet)} dataset.keep=null drops the tests.")
         column = sheet.column(index)
         values = read_labels(column, text_of)
-        if name in settings.optional and not any(values.categories):
+        if name in settings.optional and values.categories.isin(MISSING_WORDS).all():
             continue  # an export has every column, whether the tool logged it or not
         pairs = pd.DataFrame({"student": table.keys["student"], "value": values}).drop_duplicates()
         if 2 * pairs.nunique().min() > len(pairs):  # few share a value, and few have two

@@ -51,7 +51,10 @@ def with_a_row_for_each_step(sheet: Sheet, settings: TableSettings, findings: Fi
     added = {settings.columns.action[0]: actions, STEP: pa.chunked_array([steps])}
     if not is_mapped(settings, "student") and not list(alternatives(sheet, settings, "student")):
         findings.note(f"{sheet.name}: no student column, so each row is a student.")
-        added["student"] = pa.chunked_array([[f"row {number}" for number in sheet.rows]]).take(rows)
+        ids = pa.chunked_array([[f"row {number}" for number in sheet.rows]])
+        if not sheet.header[0] and len(sheet.files) < 2:  # R keeps ids as the rows' names
+            ids = sheet.column(0).text
+        added["student"] = ids.take(rows)
     for name, cells in added.items():
         long = long.with_spent(name, cells)
     findings.note(f"{sheet.name}: {counted(n_steps, 'column')} of steps, each with a decision.")

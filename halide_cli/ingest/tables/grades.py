@@ -22,8 +22,14 @@ from halide_cli.trajectories import Array
 TESTS = ("pretest", "posttest")
 
 _LETTERS = {"A": 4.0, "B": 3.0, "C": 2.0, "D": 1.0, "E": 0.5, "FX": 0.25, "F": 0.0}
+_LETTERS |= {"G": -0.5, "U": -1.0}  # in Britain
+_LETTERS |= {  # in Turkey, and between two grades in Wisconsin
+    pair: (_LETTERS[pair[0]] + _LETTERS[pair[1]]) / 2
+    for pair in ("AA", "AB", "BA", "BB", "BC", "CB", "CC", "CD", "DC", "DD", "FD", "FF")
+}
+_NO_GRADE = ("W", "I", "INC", "AU")  # withdrawn, incomplete and audited
 _SIGNS = {"+": 0.3, "*": 0.3, "-": -0.3, "\u2212": -0.3, "\u2013": -0.3}
-_LETTER_GRADE = re.compile("(FX|[A-F]) ?((?<![EFX])[-+*\u2212\u2013])?")
+_LETTER_GRADE = re.compile(f"({'|'.join(_LETTERS)}) ?((?<![EFGUX])[-+*\u2212\u2013])?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +115,11 @@ def _read_quality(column: Column, reader: NumberReader) -> Array:
     if not (points > 0).any():  # F alone is false
         return reader.read(column, words=ANSWERS, scores=True).values
     numbers = reader.parse(column.cells, {}, scores=True)
-    if (others := np.isnan(points) & (numbers.words | ~np.isnan(numbers.values))).any():
+    others = np.isnan(points) & (numbers.words | ~np.isnan(numbers.values))
+    if (others := others & ~read_labels(column, reader.rules.label).isin(_NO_GRADE)).any():
         reader.findings.refuse(
             f"{column.at(others)}: no letter grade, as other cells are. Correct it, or list it in "
-            "dataset.missing=[...] if it means no grade, as W may."
+            "dataset.missing=[...] if it means no grade."
         )
     reader.findings.note(f"{column.place}: letter grades count as points, from F at 0 to A at 4.")
     return points
