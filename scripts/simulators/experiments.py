@@ -23,11 +23,13 @@ class Tables:
     settings: dict = field(default_factory=dict)  # of `dataset`
     effect: float = 0.0  # of always:video over always:text
     share: float = 0.5  # the expected share of video in the log
+    others: tuple = ()  # further actions, which do what the text does
 
     @property
     def gains(self):
         """The true gain of each fixed policy."""
-        shares = {"uniform": 0.5, "always:text": 0.0, "always:video": 1.0}
+        shares = {"uniform": 1 / (2 + len(self.others)), "always:video": 1.0}
+        shares |= {f"always:{action}": 0.0 for action in ("text", *self.others)}
         return {name: (share - self.share) * self.effect for name, share in shares.items()}
 
     def answering(self, cluster=None, **settings):
@@ -63,7 +65,8 @@ class Tables:
         semesters = tuple(keys["semester"].unique())
         dataset = Dataset("made up", log, students[["quality"]], semesters, labels=labels)
         columns = replace(_SETTINGS.columns, cluster=cluster and (cluster,))
-        return Experiment.of(dataset, replace(_SETTINGS, columns=columns))
+        randomised = self.settings.get("randomised", False)
+        return Experiment.of(dataset, replace(_SETTINGS, columns=columns, randomised=randomised))
 
 
 class Students:
@@ -116,6 +119,41 @@ def adaptive(seed, effect=0.0):
     students = Students(seed)
     chance = 0.1 + 0.8 * expit(1.5 * students.prior)
     return replace(students.tables(students.draw(chance), chance, effect), share=0.5)
+
+
+def three_arms(seed, effect=0.0):
+    """With unequal chances. A game does what the text does."""
+    students = Students(seed, 900)
+    tables = students.tables(students.draw(0.2), 0.2, effect)
+    text = tables.log["action"] == "text"
+    game = text & (students.rng.random(900) < 3 / 8)
+    tables.log.loc[text, "propensity"] = 0.5
+    tables.log.loc[game, ["action", "propensity"]] = "game", 0.3
+    return replace(tables, others=("game",))
+
+
+def blocked(seed, effect=0.0):
+    """Each class gives the video to a fixed share of its students, which differs by class."""
+    students = Students(seed, alike=0.2)
+    ranks = pd.Series(students.rng.random(students.n)).groupby(students.classes).rank()
+    sizes = np.bincount(students.classes)[students.classes]
+    videos = np.round(sizes * np.where(students.classes % 2, 0.3, 0.7))
+    tables = students.tables((ranks <= videos).to_numpy()[:, None], videos / sizes, effect)
+    return replace(tables, share=0.5)
+
+
+def passed(seed, effect=0.0):
+    """The outcome is 0 or 1. About 20% pass without the video."""
+    students = Students(seed)
+    tables = students.tables(video := students.draw(), effect=effect / 3)
+    lifted = video[:, 0] & (students.rng.random(students.n) < tables.effect / 0.8)
+    tables.grades["quality"] = ((students.ability > 0.8416) | lifted) * 1.0
+    return tables
+
+
+def unlogged(tables):
+    """The user says that the chances were fixed."""
+    return replace(tables, log=tables.log.drop(columns="propensity")).answering(randomised=True)
 
 
 def with_other_results(seed, effect=0.0):
@@ -248,3 +286,12 @@ def recorded_after(seed, effect=0.5):
     noise = np.random.default_rng([seed, 1]).normal(size=len(tables.log))
     tables.log["quiz"] = (tables.grades["quality"] + 0.5 * noise).round(1)
     return tables
+
+
+def two_arms(seed, effect=0.0, n=600, steps=4):
+    """One arm always gets the video, and the other random actions. Each arm is logged as one
+    action, so `video` against `text` is that policy against the usual behaviour."""
+    students = Students(seed, n)
+    arm = students.draw()
+    usual = students.draw(steps=steps).mean(axis=1)
+    return students.tables(arm, extra=effect * np.where(arm[:, 0], 1, usual))
