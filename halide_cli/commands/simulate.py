@@ -6,6 +6,7 @@ from pathlib import Path
 
 from halide_cli.commands.hydra.app import dataset_node
 from halide_cli.files import require_free
+from halide_cli.simulation import MARK
 
 FILES = ("decisions.csv", "students.csv")
 
@@ -32,7 +33,7 @@ def main() -> None:
     from halide_cli.spreadsheet import write_csv
 
     decisions, students, _ = tables(config)
-    write_csv(decisions, paths[0])
+    write_csv(decisions.assign(**{MARK: "halide"}), paths[0])
     write_csv(students, paths[1])
     print(f"Wrote {len(decisions):,} simulated decisions to {paths[0]}")
     print(f"Wrote {len(students):,} simulated students to {paths[1]}")

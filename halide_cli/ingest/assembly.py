@@ -32,6 +32,7 @@ from halide_cli.ingest.tables.grades import (
 )
 from halide_cli.ingest.tables.identifiers import without_identifiers
 from halide_cli.ingest.tables.semesters import require_order, semester_dates
+from halide_cli.simulation import MARK
 from halide_cli.simulation import SOURCES as SIMULATED
 from halide_cli.trajectories import Array
 
@@ -112,7 +113,7 @@ def assemble(
 
     final = _final_grades(grades, log.keys, findings if uses_features else Findings())
     groups = None if students is None else _groups(students, log.keys, settings)
-    simulated = settings.source in SIMULATED
+    simulated = settings.source in SIMULATED or MARK in sheet.header
     dataset = Dataset(name, log, final, semesters, simulated, (), groups, tuple(empty))
     if not scored:
         used = {*log.features, *log.outcomes}

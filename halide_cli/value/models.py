@@ -14,6 +14,7 @@ from halide_cli.data.sketch import student_marks
 from halide_cli.errors import InputError
 from halide_cli.ingest.prediction_input import check_clock
 from halide_cli.model.fitted import Model
+from halide_cli.simulation import SOURCES
 from halide_cli.value.valuation import probabilities_of
 
 _BY_CHANCE = 2  # short records with reused ids can match this often without being the same people
@@ -96,7 +97,7 @@ def _check_fresh(name: str, model: Model, dataset: Dataset, log: Log) -> list[st
         seen = {*matched, *shared}
         rest = [semester for semester in dataset.semesters if semester not in seen]
         remedy = f"Add 'dataset.semesters=[{','.join(rest)}]'" if rest else "Give a later log"
-        if dataset.simulated:
+        if dataset.name in SOURCES or (dataset.simulated and not rest):
             remedy = "Draw other students with another dataset.seed"
         where = listing(quoted(semester) for semester in dataset.semesters if semester in seen)
         raise InputError(

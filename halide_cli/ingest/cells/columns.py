@@ -9,6 +9,7 @@ from halide_cli.data.findings import Findings, listing, quoted
 from halide_cli.errors import InputError
 from halide_cli.ingest.formats.sheet import Sheet
 from halide_cli.ingest.settings import TableSettings
+from halide_cli.simulation import MARK
 
 GRADES = ("pretest", "posttest", "quality", "expert")
 DRAW_ROLES = ("propensity", "excluded")
@@ -16,7 +17,8 @@ ARM_ROLES = ("arm", "arm_chance", "arm_weights")
 DECISION_ROLES = ("student", "semester", "action", "time", "order", "day", *DRAW_ROLES, *GRADES)
 STUDENT_ROLES = ("student", "semester", *GRADES)
 
-_NEVER_FEATURES = {"student", "semester", *GRADES}  # even where the role is mapped elsewhere
+# Even where the role is mapped elsewhere.
+_NEVER_FEATURES = {"student", "semester", *GRADES, loose(MARK)}
 _USUAL = {"excluded": "excluded_actions"}  # the default column, where it is not the role's name
 _ROW_INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # as pandas and R write it
 
