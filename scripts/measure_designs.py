@@ -27,6 +27,7 @@ VIDEO = "always:video"
 
 RIGHT: dict[str, Maker] = {
     "plain": made.plain,
+    "50 students": partial(made.plain, n=50),
     "4 steps": partial(made.plain, steps=4, n=300),
     "a fifth get the video": partial(made.plain, chance=0.2),
     "adaptive propensities": made.adaptive,

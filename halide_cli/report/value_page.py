@@ -18,9 +18,11 @@ from halide_cli.pages.output import PAGE, OutputFolder
 from halide_cli.pages.text import counted
 from halide_cli.report.value_parts import (
     digits_for,
+    estimate_texts,
     gains_figure,
     interval,
     signed,
+    terms,
     values_grid,
 )
 from halide_cli.report.value_summary import summary
@@ -44,7 +46,7 @@ _LIMITS = (
 )
 _BASES = {
     "logged": "were logged",
-    "randomised": "were fixed, and are taken from their shares",
+    "randomised": "were fixed, and are taken from the actions' shares",
     "estimated": "were not logged, so they are estimated",
     "partly estimated": "were logged in part",
 }
@@ -111,8 +113,13 @@ class ValuePage:
         return (
             f"{students} {made}. Their mean {self.valuation.unit} was "
             f"{self.valuation.assessment.mean:.{self.digits}f}, with a standard deviation of "
-            f"{self._spread:.{self.digits}f}. The actions' chances {_BASES[experiment.basis]}."
+            f"{self._spread:.{self.digits}f}. The propensities (the chances of the "
+            f"draws) {_BASES[experiment.basis]}."
         )
+
+    @property
+    def terms(self) -> str:
+        return terms(self.valuation.unit)
 
     def summary(self) -> Text:
         return summary(self.valuation, self.values, self.differences, self.subgroups, self.digits)
@@ -122,8 +129,7 @@ class ValuePage:
             f"Value: the mean {self.valuation.unit} if all students followed the policy. Gain: "
             "that less the log's mean. Each interval stands alone, but the verdicts allow for the "
             "number of policies, so an interval can miss 0 without one. Effective students: how "
-            "many, all following the policy, would give as exact an estimate. The policy uniform "
-            "draws evenly from the log's actions."
+            "many, all following the policy, would give as exact an estimate."
         )
         return replace(values_grid(self.values, caption, self.digits), files=[tables.VALUES_FILE])
 
@@ -183,6 +189,7 @@ class ValuePage:
         return float(np.nanstd(self._experiment.study.outcomes))
 
     def _blocks(self, bundle: Bundle) -> Iterator[Block]:
+        yield Text(self.terms, "note")
         yield Heading("Associations" if self._experiment.observational else "Gains")
         valued = self.values["gain"].notna().any()
         if valued:
@@ -196,7 +203,7 @@ class ValuePage:
         if flow := self.flow_grid():
             yield from (Heading("Students who left"), flow, *self._bounds())
         if valued and self._experiment.observational:
-            yield from (Heading("Hidden causes"), *self._confounding())
+            yield from (Heading("Confounders"), *self._confounding())
         if self.values["students_needed"].notna().any():
             yield from (Heading("What would settle it"), *self._plans())
         yield from (Heading("Limits"), Text("What these estimates cannot show:", items=_LIMITS))
@@ -211,8 +218,7 @@ class ValuePage:
                 Cell(pair["policy"]),
                 Cell(pair["other"]),
                 Cell(pair["verdict"], bold=pair["verdict"] != "unclear"),
-                Cell(signed(pair["difference"], self.digits)),
-                Cell(interval(pair["low"], pair["high"], self.digits)),
+                *map(Cell, estimate_texts(pair["difference"], pair, self.digits)),
             ]
             for pair in shown.to_dict("records")
         ]
@@ -243,10 +249,10 @@ class ValuePage:
 
     def _confounding(self) -> Iterator[Block]:
         yield Text(
-            "Where students or teachers choose, a hidden cause (a confounder) such as motivation "
-            "can drive both the choices and the outcome. More students do not cure that, and the "
-            "intervals do not include it. A cause's strength is the share that it explains of "
-            "both, beyond the features."
+            "Where students or teachers choose, an unmeasured cause (a confounder) such as "
+            "motivation can drive both the choices and the outcome. More students do not cure "
+            "that, and the intervals do not include it. A confounder's strength is the share that "
+            "it explains of both, beyond the features."
         )
         if strongest := self.valuation.assessment.benchmark:
             choices, outcome = (
@@ -256,7 +262,7 @@ class ValuePage:
             yield Text(
                 f"For comparison, {strongest.choice_share:.1%} of the choices is explained by "
                 f"{choices}, and {strongest.outcome_share:.1%} of the outcome by {outcome}, beyond "
-                "the other features. A hidden cause that did as much could have a strength of "
+                "the other features. A confounder that did as much could have a strength of "
                 f"{strongest.strength:.1%}. Nothing in the log rules out a stronger one."
             )
         rows = [
@@ -267,14 +273,14 @@ class ValuePage:
             ]
             for row in self.values.dropna(subset="hidden_strength").to_dict("records")
         ]
-        caption = "The weakest hidden cause that would erase each gain."
+        caption = "The weakest confounder that would erase each gain."
         yield Grid(caption, ["Policy", "Gain", "Strength that erases it"], [rows])
 
     def _plans(self) -> Iterator[Block]:
         yield Text(
             "Two arms: toss a coin for each student, or each cluster, between the policy and what "
             "was done in this log, and keep to it throughout. Random actions: draw every action "
-            "with equal chances, as a uniform arm does. Log the draws and their chances. The "
+            "with equal chances, as a uniform arm does. Log the draws and propensities. The "
             "manual's page on a classroom trial has the commands."
         )
         clustered = self.values["clusters_needed"].notna().any()

@@ -1,6 +1,8 @@
 """A table of policies' values as a grid and as a figure, for `halide value` and for reports."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -16,6 +18,32 @@ def signed(number: float, digits: int = 3) -> str:
 
 def interval(low: float, high: float, digits: int = 3) -> str:
     return GAP if math.isnan(low) else f"{signed(low, digits)} to {signed(high, digits)}"
+
+
+def estimate_texts(estimate: float, row: Mapping[Any, Any], digits: int) -> tuple[str, str]:
+    """It and the row's interval. An end that misses 0 is not rounded to it beside a verdict.
+
+    >>> estimate_texts(-0.06, {"low": -0.08, "high": -0.04, "verdict": "worse"}, 1)
+    ('-0.06', '-0.08 to -0.04')
+    """
+    nearest = min(abs(row["low"]), abs(row["high"]))
+    if row["verdict"] != "unclear" and 0 < nearest < 0.5 * 10**-digits:
+        digits = min(-math.floor(math.log10(nearest)), digits + 2)
+    return signed(estimate, digits), interval(row["low"], row["high"], digits)
+
+
+def terms(unit: str) -> str:
+    """What a reader must know of the outcome and of the policies' names."""
+    outcome = "Quality is the outcome, in the unit of the grades."
+    if unit == "NLG":
+        outcome = (
+            "NLG is the normalised learning gain: (posttest − pretest) / √(1 − pretest), with "  # noqa: RUF001
+            "both tests as shares of full marks."
+        )
+    return (
+        f"{outcome} A policy is a rule for choosing actions: always:X takes the action X at every "
+        "decision, and uniform draws evenly among the actions."
+    )
 
 
 def digits_for(spread: float) -> int:
@@ -40,8 +68,7 @@ def values_grid(values: pd.DataFrame, caption: str, digits: int = 3) -> Grid:
             Cell(row["policy"]),
             Cell(row["verdict"], bold=row["verdict"] != "unclear"),
             Cell(signed(row["value"], digits).removeprefix("+")),
-            Cell(signed(row["gain"], digits)),
-            Cell(interval(row["low"], row["high"], digits)),
+            *map(Cell, estimate_texts(row["gain"], row, digits)),
             *(Cell(signed(row["true_gain"], digits)) for _ in truth),
             Cell(f"{row['effective_students']:,.0f}" if row["effective_students"] else GAP),
         ]

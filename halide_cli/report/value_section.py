@@ -137,5 +137,7 @@ def _summary(values: pd.DataFrame) -> Text:
     if values["gain"].isna().all() and withheld.ngroups == 1:
         opening = items.pop()
     if values["bounded"].any():
-        items.append("The intervals allow for the worst that missing outcomes or chances could do.")
+        items.append(
+            "The intervals allow for the worst that missing outcomes or propensities could do."
+        )
     return Text(opening, "verdict", items)

@@ -7,10 +7,12 @@ import pandas as pd
 
 from halide_cli.data.findings import listing, quoted
 from halide_cli.pages.document import Text
-from halide_cli.report.value_parts import interval, shown_gains, signed
+from halide_cli.pages.text import listed
+from halide_cli.report.value_parts import estimate_texts
 from halide_cli.value.planning import TWO_ARMS
 from halide_cli.value.subgroups import Subgroups
 from halide_cli.value.valuation import Valuation
+from halide_cli.value.verdicts import BETTER, WORSE
 
 ASSOCIATION = (
     "These are associations, not effects, and no policy gets a verdict: nothing shows that the "
@@ -27,24 +29,23 @@ def summary(
 ) -> Text:
     """From the tables of values.csv and differences.csv."""
     contradiction = valuation.assessment.design.contradiction
-    ranked = differences[differences["verdict"] == "better"]
+    ranked = differences[differences["verdict"] == BETTER]
     if contradiction:
-        opening = f"No policy gets a verdict, as the log contradicts its chances: {contradiction}."
+        opening = (
+            "No policy gets a verdict, as the log contradicts its propensities (the chances of the "
+            f"draws): {contradiction}."
+        )
     elif valuation.experiment.observational:
         opening = ASSOCIATION
-    elif len(ranked):
-        opening = shown_gains(values) or "No policy is shown to differ from the logged behaviour."
     else:
-        opening = shown_gains(values) or (
-            "This log cannot rank the policies, nor tell any from the logged behaviour."
-        )
+        opening = _recommendation(valuation, values, ranked, digits)
     items = []
     if len(differences):
         pair = (ranked if len(ranked) else differences).nlargest(1, "difference").iloc[0]
+        difference, reach = estimate_texts(pair["difference"], pair, digits)
         items.append(
             f"The widest {'clear ' * bool(len(ranked))}difference is {pair['policy']} less "
-            f"{pair['other']}: {signed(pair['difference'], digits)} "
-            f"({interval(pair['low'], pair['high'], digits)})."
+            f"{pair['other']}: {difference} ({reach})."
         )
     items += _of_the_design(valuation)
     if not contradiction:
@@ -54,6 +55,38 @@ def summary(
         items += _of_groups(subgroups, digits)
     items += _of_the_plan(values, valuation.unit, digits)
     return Text(opening, "verdict", items)
+
+
+def _recommendation(
+    valuation: Valuation, values: pd.DataFrame, ranked: pd.DataFrame, digits: int
+) -> str:
+    """What to do. A policy that hardly differs from the log is no change to make or to avoid."""
+    if values["gain"].isna().all():
+        return "Change nothing on this evidence: this log can value no policy."
+    novel = values[[value.novel for value in valuation.assessment.policies.values()]]
+    better = novel[novel["verdict"] == BETTER].sort_values("gain", ascending=False)
+    worse = novel["policy"][novel["verdict"] == WORSE]
+    avoid = f" They would learn less under {listed(list(worse))}." if len(worse) else ""
+    if len(better):
+        best = better.iloc[0]
+        gain, reach = estimate_texts(best["gain"], best, digits)
+        beaten = set(ranked["other"][ranked["policy"] == best["policy"]])
+        rivals = [name for name in better["policy"][1:] if name not in beaten]
+        return (
+            f"Use {best['policy']}: students would learn more than they did in the log, by {gain} "
+            f"in {valuation.unit} (95% interval {reach})."
+            + (f" It is not shown to beat {listed(rivals)}." if rivals else "")
+            + avoid
+        )
+    if len(worse) or len(ranked):
+        return (
+            "Change nothing on this evidence: students are not shown to learn more under any "
+            f"policy than they did in the log.{avoid}"
+        )
+    return (
+        "Change nothing on this evidence. This log cannot rank the policies, nor tell any from "
+        "the logged behaviour."
+    )
 
 
 def _of_the_design(valuation: Valuation) -> Iterator[str]:
@@ -67,7 +100,7 @@ def _of_the_design(valuation: Valuation) -> Iterator[str]:
         )
         yield f"{left:,} of the {study.n_students:,} students have no outcome. {how}"
     if undrawn := len(experiment.dataset.grades) - study.n_students:
-        yield f"{undrawn:,} students are left out: their chances are all 1, which compares nothing."
+        yield f"{undrawn:,} students are left out: with propensities of 1, they compare nothing."
     if (narrowed := (~study.possible).any(axis=1).mean()) > 0 and (study.propensities != 1).any():
         yield (
             f"In {narrowed:.1%} of the decisions some action could not be drawn. Each policy "

@@ -28,12 +28,14 @@ FEWEST_STUDENTS = 30
 FEWEST_CLUSTERS = 6  # with fewer, even the most lopsided result is one draw in twenty
 FEWEST_EFFECTIVE = 5.0  # below this an interval is about as wide as the outcome's own spread
 FEWEST_DECISIONS = 30.0  # effective ones, without which errors are far from normal
+FEWEST_IN_AN_ARM = 15.0  # the same with one decision each, where no model joins them
 FEWEST_FOLLOWERS = 30.0  # the same, for the estimators that weigh whole trajectories
 SUPPORT_SLACK = 0.1  # the share of a policy's choices that the log may lack
+SLIGHT_DEPARTURE = 0.05  # a policy that changes no larger a share of the decisions is the log's own
 SMALLEST_OF_INTEREST = 0.1  # a gain, in standard deviations of the outcome
 
 _UNSETTLED = {
-    Doubt.ONE_DRAW: "each student keeps one action, though each row has its own chance",
+    Doubt.ONE_DRAW: "each student keeps one action, though each row has its own propensity",
     Doubt.CLUSTER: "the draws go with {}, which is not the cluster",
     Doubt.RECORDED_AFTER: "{} predicts its own row's draw",
 }
@@ -52,6 +54,7 @@ class Judged:
 @dataclass(frozen=True, eq=False)
 class PolicyValue(Judged):
     effective_students: float = 0.0
+    novel: bool = False  # whether it departs from the logged behaviour enough to be worth a change
     reason: str = ""  # why there is no estimate
     value: Estimate | None = None  # the log's mean plus the gain, with the error of both
     estimates: Mapping[str, Estimate] = field(default_factory=dict)  # by estimator
@@ -74,7 +77,7 @@ def too_small(study: Study) -> str:
     """Why nothing can be estimated; empty where something can."""
     outcomes = study.outcomes[study.graded]
     if not (study.propensities != 1).any():
-        return "every chance is 1, so the log never or hardly ever compares two actions"
+        return "every propensity is 1, so the log never or hardly ever compares two actions"
     if len(outcomes) < FEWEST_STUDENTS or not np.ptp(study.actions) or not np.ptp(outcomes):
         return (
             f"an estimate needs {FEWEST_STUDENTS} students whose actions and outcomes differ, "
@@ -117,7 +120,8 @@ def assess(
         for (name, each), judged in zip(valued.items(), gains, strict=True):
             values[name] = fits.describe(each, judged, compare)
         for name, policy in policies.items():
-            if values[name].verdict == UNCLEAR:
+            # A plan rests on the logged behaviour and the spread, which a faulty log misstates.
+            if values[name].verdict == UNCLEAR and not fault:
                 values[name] = replace(values[name], plan=fits.plan(values[name], policy))
         pairs = list(combinations(sorted(valued, key=lambda name: -valued[name].linear.gain), 2))
         differences = fits.judge([(valued[first], valued[second]) for first, second in pairs])
@@ -136,7 +140,7 @@ def assess(
 def _fault(design: Design) -> str:
     for doubt, columns in design.doubts.items():
         return _UNSETTLED[doubt].format(*map(repr, columns))
-    return design.contradiction and f"the log contradicts its chances: {design.contradiction}"
+    return design.contradiction and f"the log contradicts its propensities: {design.contradiction}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,6 +258,7 @@ class _Fits:
         return PolicyValue(
             **vars(judged),
             effective_students=estimate.effective_students,
+            novel=self._departs(policy.probabilities),
             value=value,
             estimates=estimates,
         )
@@ -262,12 +267,17 @@ class _Fits:
         """The experiment that would show the estimated gain, or the smallest one of interest."""
         sought = SMALLEST_OF_INTEREST * float(np.nanstd(self.drawn.outcomes))
         if value.estimate:
-            if not observational(self.study) and max(np.abs(value.estimate.interval)) < sought:
+            settled = max(np.abs(value.estimate.interval)) < sought
+            if settled and not (value.novel and observational(self.study)):
                 return None  # settled: whatever its sign, the gain is too small to matter
             low, high = value.estimate.bounds
             sought = max(sought, low, -high)
         known = not isinstance(policy, str)
         return self.planner.plan(policy - self.behaviour.modelled if known else None, sought)
+
+    def _departs(self, policy: Array) -> bool:
+        changed = np.abs(policy - self.behaviour.modelled).sum(axis=1).mean() / 2
+        return bool(changed > SLIGHT_DEPARTURE)
 
 
 def _obstacle(study: Study, ratios: Array, lacking: float) -> str:
@@ -285,11 +295,21 @@ def _obstacle(study: Study, ratios: Array, lacking: float) -> str:
             "or hardly ever makes in such a situation"
         )
     if excess.sum() > slack:
-        return f"its choices occur {1 + excess.sum():.1f} times as often as their chances allow"
+        return (
+            f"its choices occur {1 + excess.sum():.1f} times as often as their propensities allow"
+        )
     seen = ratios[drawn & study.graded[study.owners]]
     effective = study.n_students / (1 + ((ratios - 1) ** 2).sum() / study.n_students)
-    if effective < FEWEST_EFFECTIVE or effective_size(seen) < FEWEST_DECISIONS:
-        return "the log makes its choices too rarely"
+    fewest = FEWEST_DECISIONS if study.lengths.max() > 1 else FEWEST_IN_AN_ARM
+    if effective_size(seen) < fewest - 1e-6:
+        if np.count_nonzero(seen) < fewest:
+            return f"an estimate needs {fewest:.0f} graded decisions that match it"
+        return "a few decisions with small propensities would carry nearly all the weight"
+    if effective < FEWEST_EFFECTIVE:
+        return (
+            "over a whole episode it departs so far from the log that all students together "
+            f"tell less than {FEWEST_EFFECTIVE:.0f} who followed it would"
+        )
     clusters = study.clusters[study.owners]
     for side in (ratios > 1 + SUPPORT_SLACK, ratios < 1 - SUPPORT_SLACK):
         if study.n_clusters < study.n_students and len(np.unique(clusters[side])) == 1:

@@ -25,12 +25,15 @@ from halide_cli.value.terms import past_actions, start_residuals
 ALARM = 0.001  # the p-value at which one family of tests finds a fault
 ALARM_IF_HARMFUL = 0.006  # the same for the outcome that the features predict
 MOSTLY = 0.5  # a correlation of draws from which they count as shared
+UNLIKE_BLOCKS = 0.05  # the p-value from which the clusters' shares count as their own
 NEVER = 12.0  # an action is impossible where it is absent, but this many were to be expected
 ROUNDING = 0.03  # propensities that vary less may do so by rounding alone
+_MOST_LEVELS = 0.9  # of a label, for each student: with more, it is an id
 _DAY = 86_400
 _TIME_CUTS = (0.1, 0.25, 0.5, 0.75, 0.9)
 _A_GROUP = re.compile(
-    r"(?i)class|school|section|teacher|instructor|cohort|site|room|course|cluster"
+    r"(?i)[ck]las|school|section|teacher|instructor|lecturer|tutor|cohort|site|room|course|cluster"
+    r"|period|team|campus|district"
 )
 
 
@@ -92,6 +95,29 @@ def without(study: Study, impossible: Array) -> Study:
     return replace(study, excluded=~study.possible | impossible)
 
 
+def with_shares(study: Study, *, clustered: bool) -> Study:
+    """Fixed propensities that were not logged are the actions' shares.
+
+    Where the clusters hold several actions in shares that differ beyond chance, they are blocks,
+    and each has its own. Pooled shares would confound the action with the block.
+    """
+    shares = np.broadcast_to(study.taken.mean(axis=0), study.taken.shape)
+    if clustered:
+        clusters = study.clusters[study.owners]
+        likeness = _about_their_shares(study).shared_by(study.owners).likeness(clusters)
+        if likeness.p_value < UNLIKE_BLOCKS and likeness.correlation < MOSTLY:
+            counts = sums_by(clusters, study.taken)
+            shares = (counts / counts.sum(axis=1, keepdims=True))[clusters]
+            study = without(study, shares == 0)
+    return replace(study, propensities=shares[np.arange(study.n_rows), study.actions])
+
+
+def _about_their_shares(study: Study) -> Draws:
+    shares = study.taken.mean(axis=0)
+    spreads = np.broadcast_to(np.sqrt(shares * (1 - shares)), study.taken.shape)
+    return Draws(study.taken - shares, spreads)
+
+
 def follows_draws(study: Study, design: Design, members: Array) -> bool:
     """Whether groups of students [student, group] go with the draws."""
     if observational(study):
@@ -105,9 +131,7 @@ def follows_draws(study: Study, design: Design, members: Array) -> bool:
 
 def _examine_choices(study: Study, context: Context) -> Design:
     """Without propensities only clusters can be found, and an association's interval needs them."""
-    shares = study.taken.mean(axis=0)
-    spreads = np.broadcast_to(np.sqrt(shares * (1 - shares)), study.taken.shape)
-    draws = Draws(study.taken - shares, spreads).shared_by(study.clusters[study.owners])
+    draws = _about_their_shares(study).shared_by(study.clusters[study.owners])
     found = [] if context.cluster else _cluster_columns(study, context, draws, constant_only=True)
     doubts = {Doubt.CLUSTER: found} if found else {}
     return Design(doubts=doubts, by_cluster=context.cluster is not None)
@@ -125,10 +149,17 @@ def _examine(study: Study, context: Context) -> Design:
 
     clusters = study.clusters[study.owners]
     shared = study.n_clusters < study.n_students and draws.likeness(clusters).p_value < 0.05
+    named = bool(context.cluster)
+    found = _cluster_columns(
+        study, context, draws.shared_by(clusters if shared else study.owners), constant_only=named
+    )
+    # Classes that were drawn within each named school: errors by school hold for them too.
+    if named and any(_within_clusters(study, context.labels[name]) for name in found):
+        shared = True
+        found = _cluster_columns(study, context, draws.shared_by(clusters), constant_only=True)
     if shared:
         draws = draws.shared_by(clusters)
-    by_student = draws if shared else draws.shared_by(study.owners)
-    if found := _cluster_columns(study, context, by_student, constant_only=bool(context.cluster)):
+    if found:
         if context.cluster:
             return Design(
                 f"whole groups of {quoted(found[0])} share their action, though the cluster is "
@@ -171,7 +202,7 @@ def _contradiction(study: Study, context: Context, behaviour: Behaviour, draws: 
     if study.n_actions == 2 and varied and predict(shares):
         return (
             "the actions do not follow them, as when the column holds one action's chance on "
-            "every row. It must hold the chance of the row's own action"
+            "every row. It must hold that of the row's own action"
         )
     times = np.zeros(study.n_rows) if context.times is None else context.times
     together = draws.likeness(_sittings(times))
@@ -183,8 +214,8 @@ def _contradiction(study: Study, context: Context, behaviour: Behaviour, draws: 
         )
     if drifts:
         return (
-            "the actions' shares change over time while the chances do not say so, as under a "
-            "bandit or a change of tutor"
+            "the actions' shares change over time while the propensities do not say so, as under "
+            "a bandit or a change of tutor"
         )
     ones = np.ones((study.n_rows, 1))
     if predict(ones, centre=False):
@@ -193,8 +224,8 @@ def _contradiction(study: Study, context: Context, behaviour: Behaviour, draws: 
         ratio = np.mean(study.taken[drawn, worst] / study.propensities[drawn])
         name = quoted(context.actions[worst]) if context.actions else f"action {worst}"
         return (
-            f"{name} occurs {ratio:.2f} times as often as its chances say (a sample-ratio "
-            "mismatch). Rows were lost or filtered out, or the chances are not those of the draws"
+            f"{name} occurs {ratio:.2f} times as often as its propensities say (a sample-ratio "
+            "mismatch). Rows were lost or filtered out, or the draws had other chances"
         )
     return ""
 
@@ -255,15 +286,13 @@ def _cluster_columns(
         levels = _levels(column)
         n_levels, numbers = levels.max() + 1, pd.to_numeric(column, errors="coerce")
         few = n_levels <= study.n_actions + 1
-        # Such as the arm's name, or a dose that is 0 in the other arm.
-        echo = any(len(set(levels[own])) == 1 for own in study.taken[study.starts].T > 0) or few
-        if not 1 < n_levels <= study.n_students / 2 or _names_actions(column, context):
+        if not 1 < n_levels <= _MOST_LEVELS * study.n_students or _names_actions(column, context):
             continue
         likeness = draws.likeness(levels[study.owners])
         if likeness.p_value * context.labels.shape[1] >= ALARM:
             continue
         if likeness.correlation >= MOSTLY:
-            if echo and not _A_GROUP.search(str(name)):
+            if _echoes_the_arm(study, column) and not _A_GROUP.search(str(name)):
                 continue
         else:
             if constant_only or name in context.unused or (few and name in context.columns):
@@ -281,6 +310,20 @@ def _levels(column: pd.Series) -> Array:
     """A student with an empty cell is alone in a level. [student]"""
     codes = pd.factorize(column)[0]
     return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+
+
+def _echoes_the_arm(study: Study, column: pd.Series) -> bool:
+    """Another name for the arm, or a dose: a number that is 0 or empty in one whole arm."""
+    if column.nunique() <= study.n_actions:
+        return True
+    numbers = pd.to_numeric(column.astype("str"), errors="coerce")
+    if numbers.count() < column.count() or "group" in str(column.name).lower():
+        return False
+    return any(not numbers[own].fillna(0).any() for own in study.taken[study.starts].T > 0)
+
+
+def _within_clusters(study: Study, column: pd.Series) -> bool:
+    return bool(pd.Series(study.clusters).groupby(_levels(column)).nunique().max() == 1)
 
 
 def _names_actions(column: pd.Series, context: Context) -> bool:

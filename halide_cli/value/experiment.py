@@ -20,7 +20,7 @@ from halide_cli.ingest.tables.grades import name_students
 from halide_cli.stats.ridge import standardised
 from halide_cli.trajectories import Array
 from halide_cli.value.behaviour import observational
-from halide_cli.value.design import Context, Design, examine
+from halide_cli.value.design import Context, Design, examine, with_shares
 from halide_cli.value.study import Study
 
 MOST_CATEGORIES = 120  # over all columns. The rarest count as empty cells
@@ -67,11 +67,18 @@ class Experiment:
             cluster=named[0] if named else None,
             alone=bool(named) and log.groups is None,
         )
-        rows = _drawn_rows(study, log, settings)
+        rows = _rows_with_a_draw(study, log, settings)
+        if settings.randomised and log.propensities is None:
+            drawn = with_shares(study.keep(rows), clustered=log.groups is not None)
+            own = np.cumsum(rows) - 1  # the row whose draw holds
+            study = replace(
+                study, propensities=drawn.propensities[own], excluded=~drawn.possible[own]
+            )
+        # A student for whom nothing was drawn is no part of the experiment, if anyone else is.
+        if (compared := study.by_student(rows & (study.propensities != 1)) > 0).any():
+            rows = rows & compared[study.owners]
         if not rows.all():
             study, context = study.keep(rows), context.keep(study, rows)
-        if settings.randomised and log.propensities is None:
-            study = replace(study, propensities=study.taken.mean(axis=0)[study.actions])
         return cls(dataset, settings, study, context, rows)
 
     @cached_property
@@ -100,20 +107,17 @@ class Experiment:
         return observational(self.study)
 
 
-def _drawn_rows(study: Study, log: Log, settings: TableSettings) -> Array:
-    """A student for whom nothing was drawn is no part of the experiment, if anyone else is."""
-    rows = np.ones(study.n_rows, bool)
-    if settings.draw == "student":
-        changes = study.by_student(study.actions != study.actions[study.starts][study.owners]) > 0
-        if changes.any():
-            raise InputError(
-                "dataset.draw=student, but the action changes for "
-                f"{name_students(log.keys[changes])}. It must be the one that was drawn. Set "
-                "dataset.draw=decision if each row had its own draw."
-            )
-        rows = study.steps == 0
-    drawn = study.by_student(rows & (study.propensities != 1)) > 0
-    return rows & drawn[study.owners] if drawn.any() else rows
+def _rows_with_a_draw(study: Study, log: Log, settings: TableSettings) -> Array:
+    if settings.draw != "student":
+        return np.ones(study.n_rows, bool)
+    changes = study.by_student(study.actions != study.actions[study.starts][study.owners]) > 0
+    if changes.any():
+        raise InputError(
+            "dataset.draw=student, but the action changes for "
+            f"{name_students(log.keys[changes])}. It must be the one that was drawn. Set "
+            "dataset.draw=decision if each row had its own draw."
+        )
+    return study.steps == 0
 
 
 def _narrowed(log: Log) -> Log:

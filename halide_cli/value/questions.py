@@ -12,8 +12,9 @@ from halide_cli.value.assessment import too_small
 from halide_cli.value.design import Doubt
 from halide_cli.value.experiment import Experiment
 
-_FEWEST_ZEROS = 3
-_FAR = 2.5  # standard deviations below the mean of the other scores
+_CODES = (9999, -999, 999, -99, 99, -9, -1, 0)  # the farthest first, which would hide the others
+_FEWEST_IN_A_HEAP = 3
+_FAR = 2.5  # standard deviations from the mean of the other scores
 
 
 def require_outcome(dataset: Dataset) -> None:
@@ -41,8 +42,8 @@ def require_answers(experiment: Experiment) -> None:
     doubts = {} if too_small(experiment.study) else experiment.design.doubts
     if Doubt.ONE_DRAW in doubts:
         findings.ask(
-            f"{place}: every student keeps one action on all their rows, which the chances of "
-            "separate draws cannot explain. Was it drawn once for each student?",
+            f"{place}: every student keeps one action on all their rows, which separate "
+            "draws cannot explain. Was it drawn once for each student?",
             {"Yes": "dataset.draw=student", "No, they chose it": _not_drawn(experiment)},
         )
     if columns := doubts.get(Doubt.CLUSTER):
@@ -52,23 +53,24 @@ def require_answers(experiment: Experiment) -> None:
         answers["No, one by one: the column came after the draw"] = _naming(
             "dataset.columns.cluster", settings.columns.student[0]
         )
+        blocks = ", or in blocks with their own shares" * (experiment.basis == "randomised")
         findings.ask(
             f"{place}: students with the same value in column {quoted(columns[0])} share their "
-            "action far beyond chance. Were they assigned together, as a class or a school is? "
-            "They then count as one draw.",
+            "action far beyond chance. Were they assigned together, as a class or a school "
+            f"is{blocks}? The errors then go by that column.",
             answers,
         )
     if columns := doubts.get(Doubt.RECORDED_AFTER):
         findings.ask(
             f"{place}: column {listing(map(quoted, columns), most=20)} predicts which action was "
-            "drawn in its own row. If the chances are right, nothing known before a draw can. Was "
-            "it recorded after the action? It would then hide the action's effect.",
+            "drawn in its own row. If the propensities are right, nothing known before a draw can. "
+            "Was it recorded after the action? It would then hide the action's effect.",
             {
                 "Yes": setting("dataset.exclude", [*settings.exclude, *columns]),
                 "No, it was known before": setting("dataset.features", ["*"]),
             },
         )
-    _ask_of_zeros(experiment, findings)
+    _ask_of_heaps(experiment, findings)
     if findings.questions:
         raise findings.refusal()
 
@@ -78,9 +80,10 @@ def design_warnings(experiment: Experiment) -> list[str]:
     empty = np.isnan(experiment.study.propensities)
     if experiment.basis == "estimated":
         return [
-            "The actions' chances were not logged, so the gains are associations, and get no "
-            "verdict. If the log has them, set dataset.columns.propensity. If the actions were "
-            "drawn at random with fixed chances, set dataset.randomised=true."
+            "The propensities (the chances of the draws) were not logged, so the gains are "
+            "associations, and get no verdict. If the log has them, set "
+            "dataset.columns.propensity. If the actions were drawn at random with fixed chances, "
+            "set dataset.randomised=true."
         ]
     if not empty.any():
         return []
@@ -89,25 +92,32 @@ def design_warnings(experiment: Experiment) -> list[str]:
         if experiment.observational
         else "so the intervals allow for the worst that those rows could do"
     )
-    return [f"The chance is empty in {empty.sum():,} of {len(empty):,} rows, {effect}."]
+    return [f"The propensity is empty in {empty.sum():,} of {len(empty):,} rows, {effect}."]
 
 
-def _ask_of_zeros(experiment: Experiment, findings: Findings) -> None:
-    """A heap at 0, with a wide and nearly empty gap between it and the other scores."""
+def _ask_of_heaps(experiment: Experiment, findings: Findings) -> None:
+    """Of 0, or a usual code for no score, with a wide and nearly empty gap to the other scores."""
     grades, settings = experiment.dataset.grades, experiment.settings
     role = "posttest" if "posttest" in grades else "quality"
     scores = grades[role].dropna().to_numpy()
-    others, zeros = scores[scores != 0], int((scores == 0).sum())
-    if settings.checks.zeros != "ask" or zeros < _FEWEST_ZEROS or len(np.unique(others)) < 5:
-        return
-    in_gap = (others < others.mean() / 3).sum()
-    if others.mean() > _FAR * others.std() and in_gap < zeros / 2:
-        findings.ask(
-            f"{', '.join(settings.students or settings.decisions or [experiment.dataset.name])}: "
-            f"the {role} is zero for {counted(zeros, 'student')}, far below everyone else's. Does "
-            "zero stand for no score, as for a student who was absent?",
-            {"Yes": "dataset.checks.zeros=drop", "No, they earned it": "dataset.checks.zeros=keep"},
-        )
+    place = ", ".join(settings.students or settings.decisions or [experiment.dataset.name])
+    for code in _CODES if settings.checks.zeros != "keep" else ():
+        others, heap = scores[scores != code], int((scores == code).sum())
+        if heap < _FEWEST_IN_A_HEAP or len(np.unique(others)) < 5:
+            continue
+        distance = abs(others.mean() - code)
+        in_gap = (np.abs(others - code) < distance / 3).sum()
+        if distance > _FAR * others.std() and in_gap < heap / 2:
+            name, scores = str(code or "zero"), others
+            drop = setting("dataset.missing", [*settings.missing, name])
+            findings.ask(
+                f"{place}: the {role} is {name} for {counted(heap, 'student')}, far from everyone "
+                f"else's. Does {name} stand for no score, as for a student who was absent?",
+                {
+                    "Yes": drop if code else "dataset.checks.zeros=drop",
+                    "No, they earned it": "dataset.checks.zeros=keep",
+                },
+            )
 
 
 def _not_drawn(experiment: Experiment) -> str:

@@ -17,6 +17,9 @@ from halide_cli.value.study import Estimate
 from halide_cli.value.valuation import Valuation
 from halide_cli.value.verdicts import verdicts
 
+FEWEST_NAMED = 5  # a smaller group's name could point to a student
+RARE = "(rare)"
+
 
 @dataclass(frozen=True, eq=False)
 class Subgroups:
@@ -31,7 +34,12 @@ def group_labels(experiment: Experiment, column: str) -> pd.Series:
     """Each student's group, as ordered categories."""
     labels = labels_by(experiment.dataset, column, experiment.students)
     require_groups(column, len(labels.cat.categories))
-    return labels
+    counts = labels.value_counts(sort=False)
+    if rare := [name for name, count in counts.items() if count < FEWEST_NAMED]:
+        labels = labels.cat.set_categories(
+            [*counts.index.drop([*rare, RARE], errors="ignore"), RARE]
+        )
+    return labels.fillna(RARE) if rare else labels
 
 
 def compare_groups(valuation: Valuation, column: str, labels: pd.Series) -> Subgroups:

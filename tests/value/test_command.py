@@ -75,8 +75,8 @@ def test_a_model_on_fresh_students_who_reuse_ids_and_semesters(value, model, tmp
     np.testing.assert_allclose(values["value"] - values["gain"], mean)
     assert ((values["low"] < values["gain"]) & (values["gain"] < values["high"])).all()
     assert abs(values["gain"][0]) < 0.01  # it imitates the log
-    assert "chances were logged" in printed
-    assert "chances were logged" in (tmp_path / "out" / "index.html").read_text()
+    assert "draws) were logged" in " ".join(printed.split())
+    assert "draws) were logged" in (tmp_path / "out" / "index.html").read_text()
     assert read_csv(tmp_path / "out" / "estimators.csv")["estimator"].nunique() == 4
     assert "--overwrite" in value(log, CHANCES)[1]
 
@@ -143,6 +143,14 @@ def test_a_column_called_propensity_is_mapped_unasked(value):
     assert set(value(planted(1))[0]["chances"]) == {"logged"}
 
 
+def test_simulated_files_stay_simulated(value, tmp_path):
+    assert halide("simulate", tmp_path / "made", "dataset=planted", "dataset.scale=0.2") == 0
+    files = [f"dataset.{name}={tmp_path}/made/{name}.csv" for name in ("decisions", "students")]
+    printed = value(None, *files, "dataset.time_of=offer")[1]
+    assert "120 simulated students" in printed and "simulated_by" not in printed
+    assert "not real students" in (tmp_path / "out" / "index.html").read_text()
+
+
 def test_a_users_two_files_give_the_true_gains(value, tmp_path):
     course = Course()
     files = [f"dataset.{key}={name}" for key, name in course.write(tmp_path, 2400, 0).items()]
@@ -157,7 +165,7 @@ def test_empty_chances_are_estimated_and_names_stay_text(value, tmp_path):
     log.loc[:9, "propensity"] = np.nan
     values, printed = value(log, CHANCES)
     assert set(values["chances"]) == {"partly estimated"}
-    assert "warning: The chance is empty in 10 of" in printed
+    assert "warning: The propensity is empty in 10 of" in printed
     page = (tmp_path / "out" / "index.html").read_text()
     assert "always:&lt;b&gt;$x$" in page
     assert "<b>$x$" not in page
@@ -208,13 +216,14 @@ def test_a_real_experiment(value, tmp_path):
     values, printed = value(None, *shared("wsc-randomised"), CHANCES)
     assert lessons(tmp_path)["low"] < 0.76 < lessons(tmp_path)["high"]
     assert list(values["verdict"]) == ["unclear", "better", "worse"]
+    assert printed.startswith("Use always:maths:") and "+0.39" in printed.splitlines()[0]
     assert "always:maths less always:vocabulary" in printed
 
 
 def test_the_same_lessons_by_own_choice(value, tmp_path):
     _, printed = value(None, *shared("wsc-own-choice"))
     assert 0.5 < lessons(tmp_path)["difference"] < 1.5
-    assert "warning: The actions' chances were not logged" in printed
+    assert "warning: The propensities (the chances of the draws) were not logged" in printed
     assert "mathLike" in (tmp_path / "out" / "index.html").read_text()
 
 

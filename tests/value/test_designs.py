@@ -110,11 +110,49 @@ def test_a_class_that_shares_its_action_is_asked_about_once(value, place):
     assert values["effective_students"][PAIR[0]] < 150
 
 
+@pytest.mark.parametrize(
+    ("name", "labels", "asked"),
+    [
+        ("turma", lambda video, place: np.where(video, "c", np.where(place % 2, "a", "b")), True),
+        ("pair", lambda video, place: np.where(place < 400, place // 4 * 2 + video, place), True),
+        ("study group", lambda video, place: np.where(video, place % 30, np.nan), True),
+        ("minutes", lambda video, place: np.where(video, place % 30, np.nan), False),
+        ("version", lambda video, place: np.where(video, "B", "A"), False),
+    ],
+)
+def test_which_columns_with_a_constant_action_are_asked_about(name, labels, asked):
+    tables = made.plain(0)
+    tables.grades[name] = labels((tables.log["action"] == "video").to_numpy(), np.arange(600))
+    assert list(tables.experiment().design.doubts.values()) == [[name]] * asked
+
+
 def test_what_was_drawn_may_be_larger_than_the_cluster_that_was_named(value):
     tables = made.by_class(0)
     tables.grades["table"] = tables.grades["class"] + (tables.grades.index % 6).astype(str)
     values, printed = value(tables, "dataset.columns.cluster=table")
     assert values["gain"].isna().all() and "whole groups of 'class'" in printed
+
+
+def test_classes_drawn_within_the_named_schools_are_no_fault():
+    students = made.Students(0, 1200, classes=40, alike=0.2)
+    tables = students.tables(students.classes[:, None] % 2 == 1, effect=1.0)
+    tables.grades["school"] = students.classes // 2
+    assert table(tables.answering("school"))["verdict"][PAIR[0]] == "better"
+
+
+def test_unlogged_blocks_are_compared_within_themselves():
+    tables = made.blocked(0, 0.0)
+    odd = tables.grades["class"].str[1:].astype(int) % 2
+    tables.grades["quality"] -= 2 * odd  # the classes with fewer videos do worse
+    row = table(made.unlogged(tables).answering("class")).loc[PAIR[0]]
+    assert -0.2 < row["low"] < 0 < row["high"] < 0.2
+
+
+def test_a_policy_that_is_nearly_the_logs_own_is_not_recommended(value):
+    values, printed = value(made.plain(0, 0.6, chance=0.48))
+    assert values["verdict"]["uniform"] == "better"
+    assert printed.startswith("Use always:video") and "uniform" not in printed.split(" - ")[0]
+    assert value(made.plain(0))[1].startswith("Change nothing")
 
 
 def test_too_few_clusters_give_no_estimate():
@@ -139,6 +177,7 @@ def test_the_first_sentence_names_what_contradicts_the_propensities(value, desig
     values, printed = value(design(1))
     assert values["gain"].isna().all() and set(values["verdict"]) == {"unclear"}
     assert printed.startswith("No policy gets a verdict") and cause in printed.split(". ")[0]
+    assert values["students_needed"].isna().all()
 
 
 def test_one_draw_for_each_student(value):
@@ -248,6 +287,13 @@ def test_a_heap_of_zeros(value):
     assert value(tables)[0] is not None
 
 
+def test_a_code_for_no_score(value):
+    tables = made.plain(0, 0.6)
+    tables.grades.loc[:39, "quality"] = -99
+    absent, _ = answers(value(tables)[1])
+    assert "40 of the 600 students have no outcome" in value(tables, *absent)[1]
+
+
 def test_whom_it_helps(value, tmp_path):
     students = made.Students(0, 1500)
     video, first = students.draw(), np.arange(1500) % 2 == 0
@@ -263,6 +309,13 @@ def test_whom_it_helps(value, tmp_path):
     assert "<b>first" not in (tmp_path / "out" / "index.html").read_text()
     assert "No gain is shown to differ by 'prior'" in value(tables, "--by", "prior")[1]
     assert "no such column" in value(tables, "--by", "quality")[1]
+
+
+def test_a_group_of_a_few_students_is_not_named(value, tmp_path):
+    tables = made.plain(0)
+    tables.grades["language"] = ["Sami", *np.resize(["Finnish", "Swedish"], 599)]
+    assert "(rare)" in value(tables, "--by", "language")[1]
+    assert not any(b"Sami" in file.read_bytes() for file in (tmp_path / "out").iterdir())
 
 
 def test_groups_that_the_action_made_are_not_compared():

@@ -98,7 +98,7 @@ def test_a_rule_that_never_varies_values_nothing(logged):
 def test_chances_that_cannot_be_right_are_named():
     study = Workshop().run(300, 0)
     values = table(replace(study, propensities=study.propensities / 2))
-    assert values["reason"].str.contains("times as often as its chances").all()
+    assert values["reason"].str.contains("times as often as its propensities").all()
 
 
 def test_too_few_students():
@@ -139,4 +139,4 @@ def test_one_tiny_chance_leaves_the_other_actions_alone():
 
 def test_a_tutor_that_never_drew_at_random_needs_a_real_experiment():
     study = Workshop().run(200, 0, lambda seen: np.eye(3)[seen[:, 4:7].argmax(axis=1)])
-    assert table(study)["reason"].str.contains("every chance is 1").all()
+    assert table(study)["reason"].str.contains("every propensity is 1").all()
