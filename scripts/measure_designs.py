@@ -61,7 +61,7 @@ WRONG: dict[str, Maker] = {
 PLANS: dict[str, tuple[Maker, Maker]] = {
     **{
         f"features explain {share:.0%}": (
-            partial(made.plain, n=300, explained=share),
+            partial(made.plain, n=round(300 * (1 - share)), explained=share),
             partial(made.plain, explained=share),
         )
         for share in (0, 0.5, 0.8)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from halide_cli.data.findings import quoted
-from halide_cli.data.labels import labels_by, require_groups
+from halide_cli.data.labels import EMPTY, labels_by, require_groups
 from halide_cli.stats.intervals import holm, p_value
 from halide_cli.trajectories import Array
 from halide_cli.value.assessment import Assessment, PolicyValue, assess
@@ -47,16 +47,15 @@ def compare_groups(valuation: Valuation, column: str, labels: pd.Series) -> Subg
     whole, context = valuation.assessment, valuation.experiment.context
     study, design, groups, clusters = whole.study, whole.design, {}, {}
     members = {name: (labels == name).to_numpy() for name in labels.cat.categories}
-    # Groups that the action itself sorts students into cannot be compared.
-    late = design.sound and follows_draws(study, design, np.array([*members.values()]).T)
+    obstacle = ""
+    if whole.bounded and (~study.graded & (labels == EMPTY).to_numpy()).any():
+        obstacle = f"leaving depends on the action, and some who left have no {quoted(column)}"
+    elif design.sound and follows_draws(study, design, np.array([*members.values()]).T):
+        obstacle = f"{quoted(column)} predicts the draws, so it cannot have come before them"
     for name, own in members.items():
         rows = own[study.owners]
         policies = {
-            key: f"{quoted(column)} predicts the draws, so it cannot have come before them"
-            if late
-            else policy
-            if isinstance(policy, str)
-            else policy[rows]
+            key: obstacle or (policy if isinstance(policy, str) else policy[rows])
             for key, policy in valuation.policies.items()
         }
         impossible = None if design.impossible is None else design.impossible[rows]

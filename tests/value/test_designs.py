@@ -318,6 +318,15 @@ def test_a_group_of_a_few_students_is_not_named(value, tmp_path):
     assert not any(b"Sami" in file.read_bytes() for file in (tmp_path / "out").iterdir())
 
 
+def test_groups_do_not_escape_the_bounds_where_the_leavers_have_none():
+    tables = made.one_sided_drop_out(0, 0.05, anyway=0.05)
+    grades = tables.grades.assign(track=np.where(tables.grades.index % 2, "first", "second"))
+    experiment = replace(tables, grades=grades).experiment()
+    valuation = value_policies(experiment, {}, compare=False)
+    found = compare_groups(valuation, "track", group_labels(experiment, "track"))
+    assert "some who left have no 'track'" in found.groups["first"].policies[PAIR[0]].reason
+
+
 def test_groups_that_the_action_made_are_not_compared():
     experiment = made.with_other_results(0, 1.0).experiment()
     found = compare_groups(
