@@ -37,7 +37,7 @@ def main() -> None:
             "three model arms": ([f"--arm={arm}={model}" for arm in "abc"], None),
         }
         servers = [
-            stack.enter_context(Server(*words, "--store", scratch / f"{n}.db", checkout=checkout))
+            stack.enter_context(Server(*words, "--store", scratch / f"{n}.db", cwd=checkout))
             for n, (words, checkout) in enumerate(setups.values())
         ]
         spent = np.zeros((len(servers), 2))  # wall and processor seconds

@@ -22,6 +22,7 @@ DESIGNS = {
     "30 classes": {"classes": 30},
     "12 classes": {"classes": 12},
     "30 classes, and 15% leave": {"classes": 30, "leave": (0.15,) * 3},
+    "300 students, and one arm's weakest 15% leave": {"leave": (0, 0.15, 0), "weakest": True},
 }
 
 
@@ -37,7 +38,7 @@ def pairs_of(seeds: range, effects: tuple[float, ...], design: dict) -> pd.DataF
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=500)
     parser.add_argument("--first-seed", type=int, default=1000)
     arguments = parser.parse_args()
     first, count = arguments.first_seed, arguments.trials

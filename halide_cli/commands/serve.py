@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import logging
 import os
 import signal
 import sys
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from halide_cli.service.store import Store
 
 _EXTRA = ("fastapi", "uvicorn")
+_OF_UPGRADES = ("Unsupported upgrade", "No supported WebSocket")
 _KEEP_ALIVE_SECONDS = 75  # longer than most clients and proxies keep an idle connection
 
 
@@ -64,6 +66,10 @@ def main() -> None:
             proxy_headers=False,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=5,
+        )
+        # Java offers HTTP/2 with every request, and uvicorn would warn twice of each.
+        logging.getLogger("uvicorn.error").addFilter(
+            lambda record: not str(record.msg).startswith(_OF_UPGRADES)
         )
         # uvicorn passes the signal on once it has stopped. Closing the store leaves it one file.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())

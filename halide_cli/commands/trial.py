@@ -30,12 +30,14 @@ def main() -> None:
 
     from halide_cli.commands.display import plain_console
     from halide_cli.commands.report import print_grid
-    from halide_cli.report.trial_page import trial_grid, trial_lead, write_trial
+    from halide_cli.report.trial_page import trial_grid, trial_lead, trial_summary, write_trial
+    from halide_cli.report.value_parts import terms
     from halide_cli.value.trial import run_trial
 
     trial = run_trial(config, load_models(names, arguments), arguments.students, arguments.seed)
     written = write_trial(trial, arguments.output)
     console = plain_console()
-    console.print(trial_lead(trial))
+    console.print(trial_summary(trial).text, style="bold")
+    console.print(f"\n{trial_lead(trial)} {terms('NLG')}")
     print_grid(trial_grid(trial), console)
     console.print(f"\nWrote {written}, with values.csv")

@@ -12,27 +12,28 @@ _LINE, _PADDING, _GAP = 13, 8, 22  # in points
 _LONGEST_NAME = 24
 
 
-def flow_diagram(flow: pd.DataFrame, everyone: str) -> Sketch:
-    """`flow` is as `ArmComparison.flow`, and `everyone` says who was drawn."""
+def flow_diagram(flow: pd.DataFrame, everyone: Sequence[str]) -> Sketch:
+    """`flow` is as `ArmComparison.flow`, and the lines `everyone` say who was drawn."""
+    clustered = flow["clusters"].notna().any()
     columns = [
         [
             [
                 shortened(one_line(arm["arm"]), _LONGEST_NAME),
-                counted(arm["drawn"], "student")
-                + (f" in {counted(arm['clusters'], 'cluster')}" if arm["clusters"] else ""),
+                counted(arm["drawn"], "student"),
+                *[counted(arm["clusters"] or 0, "cluster")] * int(clustered),
             ],
-            [f"No outcome: {arm['left']:,} ({arm['left'] / max(arm['drawn'], 1):.1%})"],
-            [f"With an outcome: {arm['graded']:,}"],
+            ["No outcome:", f"{arm['left']:,} ({arm['left'] / arm['drawn']:.1%})"],
+            ["With outcome:", f"{arm['graded']:,}"],
         ]
         for arm in flow.to_dict("records")
     ]
     width = max(width_of(line) for column in columns for box in column for line in box)
     width += 2 * _PADDING
-    top_width = width_of(everyone) + 2 * _PADDING
+    top_width = max(map(width_of, everyone)) + 2 * _PADDING
     whole = max(len(columns) * (width + _GAP), top_width + _GAP)
-    height = sum(_height(box) + _GAP for box in [[everyone], *columns[0]]) + _GAP / 2
+    height = sum(_height(box) + _GAP for box in [everyone, *columns[0]]) + _GAP / 2
     sketch = Sketch(whole, height)
-    fork = _box(sketch, [everyone], whole / 2, _GAP / 2, top_width) + _GAP / 2
+    fork = _box(sketch, everyone, whole / 2, _GAP / 2, top_width) + _GAP / 2
     centres = [whole * (place + 0.5) / len(columns) for place in range(len(columns))]
     for line in ([(whole / 2, fork - _GAP / 2), (whole / 2, fork)], [(x, fork) for x in centres]):
         sketch.strokes.append(Stroke(line, MUTED, 0.8))

@@ -1,7 +1,7 @@
 """What `halide value` writes of a trial: the arms as assigned, then the other policies."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,10 @@ from halide_cli.pages.findings import findings_text
 from halide_cli.pages.forest import ForestRow, forest_plot
 from halide_cli.pages.grid import GAP, Cell, Grid, number
 from halide_cli.pages.output import PAGE
-from halide_cli.pages.text import counted, listed
+from halide_cli.pages.text import counted, listed, sentences
 from halide_cli.report.arms_flow import flow_diagram
 from halide_cli.report.value_page import ValuePage, write_page
-from halide_cli.report.value_parts import digits_for, interval, signed
+from halide_cli.report.value_parts import digits_for, estimate_texts, signed
 from halide_cli.spreadsheet import csv_text
 from halide_cli.value.arms import ArmComparison
 from halide_cli.value.assessment import too_small
@@ -54,7 +54,7 @@ class ArmsPage:
         opening = [self.summary(), *findings_text(self.policies.findings, where)]
         blocks = list(self._blocks(bundle))
         chapter = Chapter(
-            f"The trial in {dataset.name}", self.lead, dataset.simulated, blocks, opening
+            f"Classroom trial: {dataset.name}", self.lead, dataset.simulated, blocks, opening
         )
         texts = {name: csv_text(table) for name, table in self.files.items()}
         return write_page(folder, "value", bundle, {PAGE: page([], [chapter]), **texts})
@@ -62,43 +62,36 @@ class ArmsPage:
     @property
     def lead(self) -> str:
         arms = counted(len(self.arms.flow), "arm")
-        return f"{self._everyone} were drawn into {arms}. The outcome is {self._unit}."
+        served = self.arms.policies(self.policies.valuation.experiment.dataset)
+        named = [f"{arm} ({listed(map(_policy_name, own))})" for arm, own in served.items()]
+        return f"{self._everyone} were drawn into {arms}{': ' * bool(named)}{listed(named)}."
 
     def summary(self) -> Text:
-        experiment, pairs = self.arms.experiment, self._pairs
+        experiment = self.arms.experiment
         fault = "" if too_small(experiment.study) else experiment.design.contradiction
         if fault:
             opening = f"No arm gets a verdict, as the log contradicts the arms' chances: {fault}."
             return Text(opening, "verdict")
-        shown = pairs[pairs["verdict"] == BETTER].groupby("arm", sort=False)["other"]
-        opening = " ".join(
-            f"Students learned more in the arm {arm} than in {listed(others)}."
-            for arm, others in shown
-        )
-        if pairs["difference"].isna().all():
-            opening = "This trial cannot compare its arms."
-        opening = opening or "No arm is shown to differ, which does not show that they are equal."
-        return Text(opening, "verdict", list(self._remarks()))
+        return Text(self._recommendation(), "verdict", list(self._remarks()))
 
     def grid(self) -> Grid:
         rows = [
             [
-                Cell(pair["arm"]),
-                Cell(pair["other"]),
+                Cell(f"{pair['arm']} less {pair['other']}"),
                 Cell(pair["verdict"], bold=pair["verdict"] == BETTER),
-                Cell(f"{pair['students']:,}"),
-                Cell(signed(pair["difference"], self._digits)),
-                Cell(interval(pair["low"], pair["high"], self._digits)),
+                *map(Cell, estimate_texts(pair["difference"], pair, self._digits)),
                 Cell(signed(pair["effect_size"], 2)),
+                Cell(f"{pair['students']:,}"),
             ]
             for pair in self._pairs.to_dict("records")
         ]
         caption = (
             f"One arm's mean {self._unit} less another's{self._adjusted}. Each interval stands "
-            "alone, but the verdicts allow for the number of pairs. The effect size is Hedges' g."
+            "alone, but the verdicts allow for the number of pairs. The effect size, Hedges' g, is "
+            "the difference in standard deviations."
         )
-        header = ["Arm", "Against", "Verdict", "Students", "Difference", "95% interval", "g"]
-        return Grid(caption, header, [rows], n_text=3, files=[ARMS_FILE])
+        header = ["Arms", "Verdict", "Difference", "95% interval", "g", "Students"]
+        return Grid(caption, header, [rows], n_text=2, files=[ARMS_FILE])
 
     def flow_grid(self) -> Grid:
         rows = [
@@ -115,7 +108,7 @@ class ArmsPage:
 
     def _blocks(self, bundle: Bundle) -> Iterator[Block]:
         valued = self._pairs.dropna(subset="difference").to_dict("records")
-        yield Heading("The arms")
+        yield from (Text(self.policies.terms, "note"), Heading("The arms"))
         if valued:
             rows = [
                 ForestRow(
@@ -131,7 +124,9 @@ class ArmsPage:
             yield bundle.add_sketch("arms", forest_plot(rows, title), "The arms' differences")
         yield self.grid()
         yield Heading("Flow of students")
-        diagram = flow_diagram(self.arms.flow, f"Drawn: {self._everyone}")
+        diagram = flow_diagram(
+            self.arms.flow, ["Drawn:", self._students, *filter(None, [self._clusters])]
+        )
         yield bundle.add_sketch("arm_flow", diagram, "Each arm's students, from drawn to graded")
         yield self.flow_grid()
         if len(self.files[BALANCE_FILE]):
@@ -144,18 +139,50 @@ class ArmsPage:
         yield Links("Tables:", list(self.files))
 
     def _other_policies(self) -> Iterator[Block]:
+        summary = self.policies.summary()  # without its recommendation, which the arms give
+        doubted = self.policies.valuation.assessment.design.contradiction
         yield Text(
             "These rest on the draws of single actions and on a model of how they add up. For a "
-            f"policy that had an arm, trust the arm. {self.policies.lead}"
+            f"policy that had an arm, trust the arm. {self.policies.lead}",
+            items=[*[summary.text] * bool(doubted), *summary.items],
         )
-        yield from (replace(self.policies.summary(), tone=""), self.policies.grid())
+        yield self.policies.grid()
         if by_group := self.policies.subgroups_grid():
             yield by_group
 
+    def _recommendation(self) -> str:
+        """The highest arm that beats one and loses to none, with its narrowest shown lead."""
+        valued = self._pairs.dropna(subset="difference")
+        if valued.empty:
+            return "Change nothing on this evidence: this trial cannot compare its arms."
+        shown = valued[valued["verdict"] == BETTER]
+        if shown.empty:
+            widest = valued.iloc[0]
+            return (
+                "Change nothing on this evidence: no arm is shown to differ, which does not show "
+                f"that they are equal. The widest lead is that of {widest['arm']} over "
+                f"{widest['other']}: {self._gain(widest)}."
+            )
+        best = min(
+            shown["arm"],
+            key=lambda arm: ((shown["other"] == arm).any(), (valued["other"] == arm).sum()),
+        )
+        wins = shown[shown["arm"] == best]
+        beaten, closest = list(wins["other"]), wins.iloc[-1]
+        rivals = [arm for arm in self.arms.flow["arm"] if arm not in (best, *beaten)]
+        advice = f"Prefer the arm {best} to {listed(beaten)}" if rivals else f"Use the arm {best}"
+        return sentences(
+            f"{advice}: its students learned more than those of {closest['other']}, "
+            f"{'the closest, ' * (len(beaten) > 1)}by {self._gain(closest)}.",
+            bool(rivals) and f"It is not shown to beat {listed(rivals)}.",
+        )
+
+    def _gain(self, pair: pd.Series) -> str:
+        difference, reach = estimate_texts(pair["difference"], pair.to_dict(), self._digits)
+        return f"{difference} in {self._unit} (95% interval {reach})"
+
     def _remarks(self) -> Iterator[str]:
         study = self.arms.experiment.study
-        for pair in self._pairs.dropna(subset="difference").head(1).to_dict("records"):
-            yield f"The widest difference is {self._result(pair)}"
         for reason, pairs in self._pairs[self._pairs["reason"] != ""].groupby("reason"):
             names = listing(pairs["arm"] + " against " + pairs["other"])
             yield f"No estimate for {names}: {reason}."
@@ -168,18 +195,20 @@ class ArmsPage:
 
     def _result(self, pair: dict[str, Any]) -> str:
         p_value = "p < .001" if pair["p_value"] < 0.001 else f"p = {pair['p_value']:.3f}"
+        p_value = p_value.replace("= 0.", "= .")
+        difference, reach = estimate_texts(pair["difference"], pair, self._digits)
         return (
-            f"{pair['arm']} less {pair['other']}: {signed(pair['difference'], self._digits)} in "
-            f"{self._unit} (95% CI {interval(pair['low'], pair['high'], self._digits)}), Hedges' "
-            f"g = {pair['effect_size']:z.2f} ({pair['effect_low']:z.2f} to "
+            f"{pair['arm']} less {pair['other']}: {difference} in {self._unit} (95% CI {reach}), "
+            f"Hedges' g = {pair['effect_size']:z.2f} ({pair['effect_low']:z.2f} to "
             f"{pair['effect_high']:z.2f}), {p_value}, n = {pair['students']:,}."
         )
 
     def _method(self) -> str:
         study = self.arms.experiment.study
         errors = "cluster-robust" if self._clustered else "robust"
+        how = " by cluster" * self.arms.experiment.design.by_cluster
         return (
-            f"{self._everyone} were randomised{' by cluster' * self._clustered}, and analysed as "
+            f"{self._everyone} were randomised{how}, and analysed as "
             f"assigned. Differences in {self._unit} were estimated by cross-fitted augmented "
             f"inverse-probability weighting{self._adjusted}, with {errors} standard errors. "
             + (f"{self._leaving} " if not study.graded.all() else "")
@@ -217,10 +246,20 @@ class ArmsPage:
         return once.sort_values("difference", ascending=False)
 
     @property
+    def _students(self) -> str:
+        return counted(len(self.arms.clustered), "simulated " * self._simulated + "student")
+
+    @property
+    def _clusters(self) -> str:
+        members = self.arms.clustered
+        count = len(np.unique(self.arms.experiment.study.clusters[members]))
+        some = "" if members.all() else f"{members.sum():,} of them "
+        return f"{some}in {counted(count, 'cluster')}" if count else ""
+
+    @property
     def _everyone(self) -> str:
-        study = self.arms.experiment.study
-        students = counted(study.n_students, "simulated student" if self._simulated else "student")
-        return students + f" in {counted(study.n_clusters, 'cluster')}" * self._clustered
+        clusters = self._clusters if self.arms.clustered.all() else f"({self._clusters})"
+        return f"{self._students} {clusters}" if self._clusters else self._students
 
     @property
     def _adjusted(self) -> str:
@@ -242,7 +281,7 @@ class ArmsPage:
 
     @property
     def _clustered(self) -> bool:
-        return self.arms.experiment.dataset.log.groups is not None
+        return bool(self.arms.clustered.any())
 
     @property
     def _simulated(self) -> bool:
@@ -255,3 +294,7 @@ class ArmsPage:
     @property
     def _digits(self) -> int:
         return digits_for(float(np.nanstd(self.arms.experiment.study.outcomes)))
+
+
+def _policy_name(policy: str) -> str:
+    return policy if policy == "uniform" or ":" in policy else f"model {policy}"

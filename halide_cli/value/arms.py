@@ -5,6 +5,7 @@ tests of the design and the bounds for drop-out of any other.
 """
 
 import json
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -18,6 +19,7 @@ from halide_cli.data.log import Dataset
 from halide_cli.errors import InputError
 from halide_cli.ingest.cells.columns import ARM_ROLES, role_names
 from halide_cli.ingest.settings import TableSettings
+from halide_cli.ingest.tables.clusters import ALONE
 from halide_cli.trajectories import Array
 from halide_cli.value.assessment import Assessment, assess, too_small
 from halide_cli.value.experiment import Experiment
@@ -26,6 +28,7 @@ from halide_cli.value.verdicts import verdicts
 
 _MEASURES = ["difference", "low", "high", "effect_size", "effect_low", "effect_high"]
 _COLUMNS = ["arm", "other", "students", *_MEASURES[:3], "verdict", "p_value", *_MEASURES[3:]]
+_POLICY = re.compile(r"uniform|always:.+|[0-9a-f]{16}")  # as `halide log` writes them
 
 
 def assignment(dataset: Dataset, settings: TableSettings) -> Experiment | None:
@@ -41,6 +44,8 @@ def assignment(dataset: Dataset, settings: TableSettings) -> Experiment | None:
         )
     if (chances == 1).all():
         return None
+    # `Experiment` leaves out a pilot's students, whose chance was 1. Their arm must go with them.
+    arms = arms.where(chances < 1, arms[chances < 1].iloc[0])
     first = dataset.keep(dataset.log.steps == 0)
     nothing = first.log.features.iloc[:, :0]
     # A class has its arm before some of its students start, and may already show its effect.
@@ -97,14 +102,32 @@ class ArmComparison:
     def flow(self) -> pd.DataFrame:
         """For each arm: who was drawn and graded, and the outcome's plain mean and spread."""
         study, rows = self.experiment.study, []
-        clustered = self.experiment.dataset.log.groups is not None
         for name, own in zip(self.experiment.actions, study.taken.T > 0, strict=True):
             outcomes = pd.Series(study.outcomes[own])
-            clusters = len(np.unique(study.clusters[own])) if clustered else None
+            clusters = len(np.unique(study.clusters[own & self.clustered])) or None
             counts = len(outcomes), outcomes.count(), outcomes.isna().sum()
             rows.append((name, clusters, *counts, outcomes.mean(), outcomes.std()))
         columns = ["arm", "clusters", "drawn", "graded", "left", "mean", "sd"]
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(rows, columns=columns).astype({"clusters": "Int64"})
+
+    @cached_property
+    def clustered(self) -> Array:
+        """Who has a cluster. [student]"""
+        groups, students = self.experiment.dataset.log.groups, self.experiment.students
+        if groups is None:
+            return np.zeros(len(students), bool)
+        clusters = self.experiment.study.clusters
+        unnamed = np.array([str(group).startswith(ALONE) for group in groups[students]])
+        return ~unnamed | (np.bincount(clusters)[clusters] > 1)
+
+    def policies(self, dataset: Dataset) -> dict[str, list[str]]:
+        """What served each arm, if the whole log `dataset` names one policy for each student."""
+        if dataset.unused is None or "policy" not in dataset.unused:
+            return {}
+        served = dataset.unused["policy"].iloc[self.experiment.students].astype("str")
+        arms = np.array(self.experiment.actions, object)[self.experiment.study.actions]
+        found = {arm: sorted(set(own.dropna())) for arm, own in served.groupby(arms)}
+        return found if served.str.fullmatch(_POLICY).all() else {}
 
     def balance(self, dataset: Dataset) -> pd.DataFrame:
         """The graded students' pretest and first features, by arm. `dataset` is the whole log.

@@ -21,10 +21,10 @@ def halide(*words: object, checkout: Path | None = None) -> None:
 class Server:
     """Runs from its creation until it is killed, which leaving its `with` block also does."""
 
-    def __init__(self, *options: object, checkout: Path | None = None) -> None:
+    def __init__(self, *options: object, **process: Any) -> None:
         words = ["serve", *options, "--host", HOST, "--port", 0]
         self.process = subprocess.Popen(
-            [*HALIDE, *map(str, words)], stdout=subprocess.PIPE, text=True, cwd=checkout
+            [*HALIDE, *map(str, words)], stdout=subprocess.PIPE, text=True, **process
         )
         for line in self.process.stdout:
             if line.startswith("Serving on"):

@@ -195,7 +195,10 @@ def test_bad_arms_are_refused(model, arms, weights, cause):
 
 
 def test_halide_value_leads_with_the_arms_of_a_served_trial(halide, three, tmp_path):
-    rng, grades = np.random.default_rng(0), []
+    """After a pilot on the same store, whose only arm is no part of the trial."""
+    rng, grades = np.random.default_rng(0), [("pilot", 30, 40)]
+    with serving(three["new"], tmp_path / "trial.db") as tutor:
+        tutor.step("pilot", time=0)
     with serving(three, tmp_path / "trial.db") as tutor:
         for number in range(150):
             features = FEATURES | {"pace": rng.normal(50, 10)}
@@ -209,10 +212,11 @@ def test_halide_value_leads_with_the_arms_of_a_served_trial(halide, three, tmp_p
     assert halide("log", tmp_path / "trial.db", "-o", tmp_path / "log.csv")[0] == 0
     dataset = [f"dataset={tmp_path}/log.yaml", f"dataset.students={tmp_path}/grades.csv"]
     status, said = halide("value", *dataset, "--output", tmp_path / "value")
-    assert status == 0 and said.startswith("Students learned more in the arm drill than in"), said
+    assert status == 0 and "Use the arm drill: its students learned more" in said, said
     pairs = spreadsheet.read_csv(tmp_path / "value" / "arms.csv")
     assert list(pairs)[:7] == ["arm", "other", "students", "difference", "low", "high", "verdict"]
     assert list(pairs["verdict"]) == ["better"] * 2 + ["worse", "unclear"] * 2
     page = (tmp_path / "value" / "index.html").read_text(encoding="utf-8")
-    for part in ("150 students in 15 clusters", "Flow of students", "Balance at baseline", "g = "):
+    assert "150 students in 15 clusters were drawn into 3 arms: drill (always:" in page
+    for part in ("randomised by cluster", "Flow of students", "Balance at baseline", "g = "):
         assert part in page

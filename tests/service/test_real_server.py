@@ -39,7 +39,11 @@ def manual(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(manual):
-    with Server(manual[1], "--store", manual[1].with_name("tutor.db"), "--explore", 0.3) as server:
+    store = manual[1].with_name("tutor.db")
+    with (
+        store.with_name("stderr").open("w") as errors,
+        Server(manual[1], "--store", store, "--explore", 0.3, stderr=errors) as server,
+    ):
         yield server
 
 
@@ -70,7 +74,7 @@ def test_the_manual_s_examples_answer_as_shown(server):
         assert agrees(json.loads(shown), json.loads(answer)), answer
 
 
-def test_a_request_that_offers_http_2_keeps_its_body(server):
+def test_a_request_that_offers_http_2_keeps_its_body(server, manual):
     """As Java's standard client and `curl --http2` send it."""
     upgrade = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMA"}
     with connect(server) as client:
@@ -81,6 +85,7 @@ def test_a_request_that_offers_http_2_keeps_its_body(server):
         chunks = iter([b'{"features": ', json.dumps(FEATURES).encode(), b"}"])
         assert ok(client.post(f"{address('java')}/choice", content=chunks))["step"] == 4
         assert ok(client.delete(address("java"))) == {"steps": 3}
+    assert not manual[1].with_name("stderr").read_text()
 
 
 def test_requests_that_race_count_once(server):

@@ -78,7 +78,9 @@ def test_the_command_writes_a_row_for_each_policy(model, tmp_path, monkeypatch, 
     assert values["verdict"].tolist()[2:] == ["worse", "better", "worse"]
     assert np.ptp(values["value"] - values["gain"]) < 1e-12
     assert "simulated" in capsys.readouterr().out
-    assert "always:hint" in (tmp_path / "out" / "index.html").read_text()
+    page, best = (tmp_path / "out" / "index.html").read_text("utf-8"), values["gain"].idxmax()
+    assert f"use {values['policy'][best]}: it has the highest gain" in page
+    assert f"{values['gain'][best]:+.4f} in NLG" in page and "normalised learning gain" in page
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -6,7 +7,11 @@ import pandas as pd
 import pytest
 
 from halide_cli.errors import InputError
+from halide_cli.report.arms_page import ArmsPage
+from halide_cli.report.value_page import ValuePage
 from halide_cli.value.arms import ArmComparison, assignment
+from halide_cli.value.experiment import Experiment
+from halide_cli.value.valuation import value_policies
 from scripts.simulators.trials import ARMS, SETTINGS, draw_arms, trial
 
 
@@ -104,3 +109,28 @@ def test_arms_need_their_chances(chance, cause):
     drawn = dataset.unused.assign(arm_chance=chance).dropna(axis=1)
     with pytest.raises(InputError, match=cause):
         assignment(replace(dataset, unused=drawn), SETTINGS)
+
+
+def page_of(dataset):
+    return ArmsPage(
+        compare(dataset), ValuePage(value_policies(Experiment.of(dataset, SETTINGS), {}))
+    )
+
+
+@pytest.mark.parametrize(
+    ("effects", "advice"),
+    [
+        ((0, 0.3, 0.15), "Use the arm new: its students learned more than those of usual, the c"),
+        ((-0.2, 0.02, 0), "Prefer the arm new to drill: .* It is not shown to beat usual."),
+        ((0, 0, 0), "Change nothing on this evidence: no arm is shown to differ"),
+    ],
+)
+def test_the_page_recommends_no_more_than_the_verdicts_show(effects, advice):
+    assert re.match(advice, page_of(trial(6, effects)).summary().text)
+
+
+def test_students_drawn_within_their_classes_are_not_said_to_be_randomised_by_cluster(tmp_path):
+    dataset = trial(7)
+    classes = (np.arange(300) // 20).astype(str).astype(object)
+    page = page_of(replace(dataset, log=replace(dataset.log, groups=classes))).write(tmp_path / "a")
+    assert "in 15 clusters were randomised, and analysed" in page.read_text("utf-8")

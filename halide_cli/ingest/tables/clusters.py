@@ -16,6 +16,8 @@ from halide_cli.ingest.settings import TableSettings
 from halide_cli.ingest.tables.grades import locate, name_students
 from halide_cli.trajectories import Array
 
+ALONE = "student "  # before their id, it names the cluster of a student who has none
+
 
 def read_clusters(
     table: Keyed, students: Keyed | None, log: Log, settings: TableSettings, findings: Findings
@@ -43,7 +45,7 @@ def read_clusters(
         findings.warn(
             f"{column.place}: {summary}: {name_students(log.keys[blank])}.", 0, f"{summary}."
         )
-    return clusters.fillna("student " + persons(log.keys["student"])).to_numpy(object)
+    return clusters.fillna(ALONE + persons(log.keys["student"])).to_numpy(object)
 
 
 def student_columns(table: Keyed, indices: Iterable[int], keys: pd.DataFrame) -> pd.DataFrame:
