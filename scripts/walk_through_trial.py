@@ -37,7 +37,7 @@ def planned_students() -> int:
     plans = pd.read_csv("plan/values.csv", index_col="policy")
     own = plans.loc["fitted/model"]
     plan = own if pd.notna(own["students_needed"]) else plans.dropna(subset="gain_sought").iloc[0]
-    sought = plan["gain_sought"] if plan is own else own["gain"]
+    sought = (plan["gain_sought"] if plan is own else own["gain"]) / 2
     needed = round(1.5 * plan["students_needed"] * (plan["gain_sought"] / sought) ** 2)
     print(f"  {needed:,} students would show a gain of {sought:.3f}.")
     return min(needed, MOST_STUDENTS)

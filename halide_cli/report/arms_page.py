@@ -269,6 +269,7 @@ class ArmsPage:
         )
         known = [
             *["the pretest"] * ("pretest" in dataset.grades),
+            *["the order of starting"] * ("start time" in self.arms.experiment.study.feature_names),
             *["the features at the first choice"] * bool(features),
         ]
         return f", adjusted for {listed(known)}" if known else ""
