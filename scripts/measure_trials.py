@@ -1,7 +1,7 @@
 """Measure the comparison of arms on made-up trials, for the table of docs/trial.md.
 
 Each design runs with unequal arms, for the intervals' cover, and with equal ones, for false
-verdicts. Seeds below 1,000 served in development.
+verdicts. Seeds below 5,000 served in development.
 """
 
 import argparse
@@ -39,7 +39,7 @@ def pairs_of(seeds: range, effects: tuple[float, ...], design: dict) -> pd.DataF
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=500)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=5000)
     arguments = parser.parse_args()
     first, count = arguments.first_seed, arguments.trials
     print("| three arms | cover | half-width | withheld | false verdict |\n|---|---|---|---|---|")

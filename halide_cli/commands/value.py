@@ -61,7 +61,7 @@ def main() -> None:
     console.print(summary.text, style="bold")
     for item in summary.items:
         console.print(f"- {item}")
-    console.print(f"\n{shown.lead}" + ("" if trial else f" {page.terms}"))
+    console.print(f"\n{shown.lead} {page.terms}")
     caption = "Gain is over the log's mean. A verdict needs more than an interval that misses 0."
     main_grid = shown.grid() if trial else replace(page.grid(), caption=caption)
     for grid in (main_grid, page.subgroups_grid(), shown.flow_grid()):

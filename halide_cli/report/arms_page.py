@@ -170,7 +170,7 @@ class ArmsPage:
         wins = shown[shown["arm"] == best]
         beaten, closest = list(wins["other"]), wins.iloc[-1]
         rivals = [arm for arm in self.arms.flow["arm"] if arm not in (best, *beaten)]
-        advice = f"Prefer the arm {best} to {listed(beaten)}" if rivals else f"Use the arm {best}"
+        advice = f"Prefer the arm {best} over {listed(beaten)}" if rivals else f"Use the arm {best}"
         return sentences(
             f"{advice}: its students learned more than those of {closest['other']}, "
             f"{'the closest, ' * (len(beaten) > 1)}by {self._gain(closest)}.",
@@ -206,7 +206,7 @@ class ArmsPage:
     def _method(self) -> str:
         study = self.arms.experiment.study
         errors = "cluster-robust" if self._clustered else "robust"
-        how = " by cluster" * self.arms.experiment.design.by_cluster
+        how = " by cluster" * self.arms.by_cluster
         return (
             f"{self._everyone} were randomised{how}, and analysed as "
             f"assigned. Differences in {self._unit} were estimated by cross-fitted augmented "

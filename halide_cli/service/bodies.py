@@ -35,7 +35,8 @@ class Choice(Body):
 
 class Ending(Body):
     step: int | None = Field(
-        None, description="The choice's `step`. With it, a late repeat cannot end a later choice."
+        default=None,
+        description="The choice's `step`. With it, a late repeat cannot end a later choice.",
     )
 
 

@@ -120,6 +120,13 @@ class ArmComparison:
         unnamed = np.array([str(group).startswith(ALONE) for group in groups[students]])
         return ~unnamed | (np.bincount(clusters)[clusters] > 1)
 
+    @property
+    def by_cluster(self) -> bool:
+        """Whether whole clusters were drawn. A few may have two arms, if one was retired."""
+        study = self.experiment.study
+        arms = pd.Series(study.actions).groupby(study.clusters).agg(["nunique", "size"])
+        return bool((arms["nunique"][arms["size"] > 1] == 1).mean() > 0.5)
+
     def policies(self, dataset: Dataset) -> dict[str, list[str]]:
         """What served each arm, if the whole log `dataset` names one policy for each student."""
         if dataset.unused is None or "policy" not in dataset.unused:

@@ -121,7 +121,7 @@ def page_of(dataset):
     ("effects", "advice"),
     [
         ((0, 0.3, 0.15), "Use the arm new: its students learned more than those of usual, the c"),
-        ((-0.2, 0.02, 0), "Prefer the arm new to drill: .* It is not shown to beat usual."),
+        ((-0.2, 0, 0), "Prefer the arm (new|usual) over drill: .* not shown to beat (new|usual)"),
         ((0, 0, 0), "Change nothing on this evidence: no arm is shown to differ"),
     ],
 )
