@@ -91,20 +91,20 @@ def print_report(summary: "ReportSummary", console: Console) -> None:
     from halide_cli.pages import document
 
     for analysis, chapter in zip(summary.analyses, summary.chapters, strict=True):
-        verdict = chapter.opening[0]
-        console.print(Text(f"\n{chapter.title}", "dim"), Text(verdict.text, "bold"), sep="\n")
-        _print_items(verdict.items, console)
-        print_grid(analysis.table.grid(analysis.metrics), console)
-        if analysis.selection:
-            print_grid(analysis.selection.grid(analysis.metrics), console)
-        for warning in analysis.comparison.warnings:
-            console.print(Text(f"warning: {warning}", "yellow"), soft_wrap=True)
-        for block in chapter.printed:
+        console.print(Text(f"\n{chapter.title}", "dim"))
+        for block in (
+            *(text for text in chapter.opening if text.tone == "verdict"),
+            *chapter.printed,
+        ):
             if isinstance(block, document.Grid):
                 print_grid(block, console)
+            elif isinstance(block, document.Command):
+                console.print(Text(f"  {block.text}\n", "bold"), soft_wrap=True)
             elif isinstance(block, document.Text):
-                console.print(Text(block.text))
+                console.print(Text(block.text, "bold" if block.tone == "verdict" else ""))
                 _print_items(block.items, console)
+        for warning in analysis.comparison.warnings:
+            console.print(Text(f"warning: {warning}", "yellow"), soft_wrap=True)
     for gap in summary.gaps:
         console.print(Text(f"Gap: {gap}", "yellow"))
     for path in summary.kept:

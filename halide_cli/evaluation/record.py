@@ -84,6 +84,9 @@ class RunRecord:
     dataset: DatasetRecord | None  # None where a job failed before its data was read
     config: dict[str, Any]  # resolved, with only the keys that the method has
     working_directory: str = ""  # where the paths in `config` start
+    # What to type for this job's settings alone. Empty where a user's own experiment or root config
+    # has a say in them, and None in earlier releases' runs.
+    arguments: tuple[str, ...] | None = None
     # This job's value of each swept key that applies to it, and all values of every swept key.
     # From the two a report can tell which jobs of a sweep never started.
     swept: dict[str, Any] = field(default_factory=dict)

@@ -78,6 +78,25 @@ def lead_test(merits: Array, metric: str) -> Lead:
     return Lead(leader, others[p.argmax()], float(p.max()))
 
 
+def baseline_test(own: Array, baselines: Array, metric: str) -> tuple[int, float]:
+    """One method's merits [fold] against others' [fold, baseline]: the decisive baseline, and p.
+
+    If its mean is the best, it must beat every baseline, as in `lead_test`. Otherwise any baseline
+    that is ahead may show that it is not the best, so p gets Bonferroni's correction.
+
+    >>> rivals = np.array([[0.1, 0.8], [0.2, 0.91], [0.1, 0.69]])
+    >>> rival, p = baseline_test(np.array([0.5, 0.6, 0.4]), rivals, "f1")
+    >>> rival, p < 0.05
+    (1, True)
+    """
+    differences = own[:, None] - baselines
+    p, ahead = corrected_t_test(differences, metric), differences.mean(axis=0).round(DECIMALS) < 0
+    if not ahead.any():
+        return int(p.argmax()), float(p.max())
+    rival = int(np.where(ahead, p, np.inf).argmin())
+    return rival, min(1.0, float(p[rival]) * len(p))
+
+
 @dataclass(frozen=True, eq=False)
 class RankTest:
     """How methods compare over folds. Rank 1 is the best."""

@@ -240,6 +240,7 @@ def _job(request: JobRequest, recipe: Recipe, source: Source, code: str) -> Job:
         dataset=source.record,
         config={key: value for key, value in request.config.items() if key != "cache"},
         working_directory=str(Path.cwd()),
+        arguments=request.arguments,
         swept=request.swept,
         grid=request.grid,
         experiment=_experiment_record(settings.experiment) if settings.experiment else None,

@@ -63,3 +63,4 @@ class JobRequest:
     swept: dict[str, Any] = field(default_factory=dict)  # its value of each swept key that it has
     grid: dict[str, list[Any]] = field(default_factory=dict)  # all values of every swept key
     row: Row | None = None
+    arguments: tuple[str, ...] | None = None  # for the run's record

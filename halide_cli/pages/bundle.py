@@ -1,6 +1,7 @@
 """A page's tables and figures, gathered in memory so that an error leaves the last ones whole."""
 
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -24,6 +25,7 @@ class Bundle:
     latex: dict[str, list[Grid]] = field(default_factory=dict)
     frames: dict[str, list[pd.DataFrame]] = field(default_factory=dict)
     figures: dict[str, bytes] = field(default_factory=dict)
+    subject: str = ""  # what tells these tables from other pages', where their names do not
 
     def add_table(self, stem: str, grid: Grid, frame: pd.DataFrame) -> Grid:
         self.markdown.setdefault(stem, []).append(grid)
@@ -69,12 +71,17 @@ class Bundle:
         texts = {f"{stem}.md": blocks_as_markdown(each) for stem, each in self.markdown.items()}
         for stem, grids in self.latex.items():
             texts[f"{stem}.tex"] = "\n".join(
-                to_latex(grid, "tab:" + slug(stem) + (f"-{n}" if len(grids) > 1 else ""))
-                for n, grid in enumerate(grids, start=1)
+                to_latex(grid, self._label(stem, n, grid)) for n, grid in enumerate(grids, start=1)
             )
         for stem, frames in self.frames.items():
             texts[f"{stem}.csv"] = csv_text(pd.concat(frames, ignore_index=True))
         return {name: text.encode() for name, text in texts.items()} | self.figures
+
+    def _label(self, stem: str, number: int, grid: Grid) -> str:
+        """Unique in a manuscript that draws on several pages, and the same when scores change."""
+        names = [row[0].text for group in grid.groups for row in group]
+        about = self.subject or [grid.caption.partition(". ")[0], sorted(names)]
+        return f"tab:{slug(stem)}-{zlib.crc32(repr([about, number]).encode()):08x}"
 
 
 def slug(name: str) -> str:

@@ -1,6 +1,7 @@
 """A page as a sequence of blocks, set as one HTML page or as Markdown."""
 
 import re
+import textwrap
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,6 +49,13 @@ class Links:
     files: Sequence[str]
 
 
+@dataclass(frozen=True)
+class Command:
+    """A line to copy into a shell."""
+
+    text: str
+
+
 class Swatch(NamedTuple):
     """A text with the colour that figures give it."""
 
@@ -82,7 +90,7 @@ class Aside:
     blocks: Sequence["Block"]
 
 
-Block: TypeAlias = Heading | Text | Picture | Links | Grid | Cards | Aside
+Block: TypeAlias = Heading | Text | Command | Picture | Links | Grid | Cards | Aside
 
 
 @dataclass(frozen=True)
@@ -94,7 +102,7 @@ class Chapter:
     simulated: bool
     blocks: Sequence[Block]
     opening: Sequence[Text] = ()  # the verdict and its warnings, before all else
-    printed: Sequence[Block] = ()  # those of `blocks` that the terminal shows after the scores
+    printed: Sequence[Block] = ()  # what the terminal shows after the verdict
 
 
 def image_tag(description: str, inches: float, media: str, content: bytes) -> Markup:
@@ -140,6 +148,8 @@ def _block_as_markdown(block: Block) -> str:
             words = markdown_text(block.text)
             words = f"**{words}**" if block.tone == "verdict" else words
             return words + ("\n\n" + items if items else "\n")
+        case Command():
+            return textwrap.indent(block.text, "    ") + "\n"
         case Picture():
             image = f"![{markdown_text(block.description)}]({quote(block.file)})\n"
             return image + (f"\n{markdown_text(block.caption)}\n" if block.caption else "")

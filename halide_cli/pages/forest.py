@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from halide_cli.pages.palette import INK, MUTED, PALETTE, RULE
-from halide_cli.pages.sketch import WIDEST, Label, Sketch, Stroke, disc, width_of
+from halide_cli.pages.sketch import WIDEST, Label, Sketch, Stroke, disc, ticks, width_of
 from halide_cli.pages.text import one_line
 
 # By verdict: a colour, and the corners and the turn of a marker that survives a print in grey.
@@ -74,15 +74,12 @@ def _draw_axis(
     def place(number: float) -> float:
         return left + (right - left) * (number - low) / (high - low)
 
-    power = math.floor(math.log10(span / 7))
-    step = next(n * 10.0**power for n in (1, 2, 5, 10) if n * 10.0**power >= span / 7)
-    digits = max(0, -math.floor(math.log10(step) + 1e-9))
-    for count in range(math.ceil(low / step), math.floor(high / step) + 1):
-        x = place(count * step)
+    for tick, label in ticks(low, high, 7.7).items():
+        x = place(tick)
         for y in middles:  # in pieces, which pass between the names
             ends = [(x, y - _BAND / 2), (x, y + _BAND / 2)]
-            sketch.strokes.append(Stroke(ends, RULE if count else INK, 0.7))
-        sketch.labels.append(Label(f"{count * step:,.{digits}f}", x, bottom + 14, "center"))
+            sketch.strokes.append(Stroke(ends, RULE if tick else INK, 0.7))
+        sketch.labels.append(Label(label, x, bottom + 14, "center"))
     sketch.strokes.append(Stroke([(_MARGIN, bottom), (right + _MARGIN, bottom)], MUTED, 0.7))
     return place
 

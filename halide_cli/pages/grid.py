@@ -10,6 +10,7 @@ from halide_cli.pages import text
 GAP = "\N{EN DASH}"
 STAR = "*"
 DAGGER = "\N{DAGGER}"
+DOUBLE_DAGGER = "\N{DOUBLE DAGGER}"
 _ONE_COLUMN = 64  # characters of \footnotesize that fit a column of 3.3 inches
 _SHORT_NAME = 16  # characters
 
@@ -22,8 +23,8 @@ class Cell:
     text: str
     spread: str = ""  # follows a plus-minus sign
     aside: str = ""  # follows in a lighter type
-    bold: bool = False
-    marks: str = ""  # STAR, DAGGER
+    bold: bool = False  # in a report, only ever the best of its column and group
+    marks: str = ""  # STAR, DAGGER, DOUBLE_DAGGER
 
     @property
     def plain(self) -> str:
@@ -38,6 +39,7 @@ class Grid:
     groups: Sequence[Sequence[Sequence[Cell]]]  # [group, row, column]; rules part the groups
     n_text: int = 1  # the first columns hold text, the others numbers
     files: Sequence[str] = ()  # the forms that a page links to
+    notes: str = ""  # under the table: what a reader needs who sees nothing else
 
     @property
     def width(self) -> int:
@@ -87,7 +89,8 @@ def to_markdown(grid: Grid) -> str:
         1, ["-" * (w - 1) + ("-" if i < grid.n_text else ":") for i, w in enumerate(widths)]
     )
     table = (f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
-    return "\n".join([markdown_text(grid.caption), "", *table]) + "\n"
+    notes = ["", markdown_text(grid.notes)] if grid.notes else []
+    return "\n".join([markdown_text(grid.caption), "", *table, *notes]) + "\n"
 
 
 def to_latex(grid: Grid, label: str) -> str:
@@ -117,6 +120,7 @@ def to_latex(grid: Grid, label: str) -> str:
         body,
         r"    \bottomrule",
         r"  \end{tabular}}",
+        *[rf"  \par\smallskip\parbox{{\linewidth}}{{{latex_text(grid.notes)}}}"] * bool(grid.notes),
         r"\end{table*}" if wide else r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -6,12 +6,14 @@ beyond Western European letters is handed to matplotlib after all, which finds f
 
 import io
 import math
+import textwrap
 import zlib
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
+from unicodedata import east_asian_width
 
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
@@ -51,7 +53,38 @@ class Label(NamedTuple):
 
 
 def width_of(words: str, size: float = FONT_SIZE) -> float:
-    return _font(1000).getlength(words) * size / 1000
+    """In points. The font lacks Chinese letters, whose stand-in is too narrow."""
+    wide = 0 if words.isascii() else sum(east_asian_width(letter) in "WF" for letter in words)
+    return (_font(1000).getlength(words) / 1000 + 0.4 * wide) * size
+
+
+def wrapped(words: str, width: float, size: float = FONT_SIZE) -> list[str]:
+    """Lines of at most `width` points.
+
+    >>> wrapped("Mean rank by F1", 50)
+    ['Mean rank', 'by F1']
+    """
+    words = text.one_line(words)
+    letters = max(1, int(len(words) * width / max(width_of(words, size), 1)))
+    while True:
+        lines = textwrap.wrap(words, letters, break_on_hyphens=False) or [""]
+        if letters == 1 or max(width_of(line, size) for line in lines) <= width:
+            return lines
+        letters -= 1
+
+
+def ticks(low: float, high: float, most: float) -> dict[float, str]:
+    """Round numbers between the two, with their labels.
+
+    >>> list(ticks(-0.05, 0.5, 4).values())
+    ['0.0', '0.2', '0.4']
+    """
+    least = (high - low) / most
+    power = math.floor(math.log10(least))
+    step = next(n * 10.0**power for n in (1, 2, 5, 10) if n * 10.0**power >= least)
+    digits = max(0, -math.floor(math.log10(step) + 1e-9))
+    counts = range(math.ceil(low / step), math.floor(high / step) + 1)
+    return {count * step: f"{count * step:,.{digits}f}" for count in counts}
 
 
 def disc(

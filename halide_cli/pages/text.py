@@ -19,6 +19,7 @@ _LATEX = str.maketrans(
         "*": "{*}",
         "±": r"$\pm$",
         "†": r"\dag{}",
+        "‡": r"\ddag{}",
     }
 )
 # What pdflatex cannot set without further packages: all but most of Latin-1 and Latin Extended-A.

@@ -7,12 +7,13 @@ from functools import cached_property
 from halide_cli.evaluation.metrics import METRICS
 from halide_cli.report.differences import Bootstrap, bootstrap, has_predictions
 from halide_cli.report.ranks import FoldRanks, fold_ranks
+from halide_cli.report.recommendation import Recommendation, recommend
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row
 from halide_cli.report.settings import ReportSettings
 from halide_cli.report.table import ScoreTable
 from halide_cli.report.tallies import Tallies, tally_runs
-from halide_cli.report.tuning import Selection, families, select
+from halide_cli.report.tuning import Selection, select
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +43,24 @@ class Analysis:
 
     @cached_property
     def ranks(self) -> list[FoldRanks]:
-        """One for each diagram."""
-        return self._ranks(self.table, self.diagram_metrics)
+        """One for each diagram. A sweep over one method has only its settings to show."""
+        tables = (
+            self._ranks(table, self.diagram_metrics) for table in (self.fair_table, self.table)
+        )
+        return next(filter(None, tables), [])
 
     @cached_property
     def verdict_ranks(self) -> list[FoldRanks]:
         """Of the fair table, if it has two rows. A high F1 can be chance, so log loss is there."""
-        metrics = list(dict.fromkeys([*self.diagram_metrics, "log_loss"]))
-        return self._ranks(self.fair_table, metrics) or self._ranks(self.table, metrics)
+        if self.fair_table.comparison.has_rival_settings:
+            return []
+        return self._ranks(
+            self.fair_table, list(dict.fromkeys([*self.diagram_metrics, "log_loss"]))
+        )
+
+    @cached_property
+    def recommendation(self) -> Recommendation | None:
+        return recommend(self.comparison, self.settings) if self.selection else None
 
     @cached_property
     def selection(self) -> Selection | None:
@@ -62,10 +73,6 @@ class Analysis:
     @cached_property
     def tallies(self) -> Tallies:
         return tally_runs(self.comparison, self.settings.students)
-
-    @property
-    def has_rival_settings(self) -> bool:
-        return any(len(rows) > 1 for rows in families(self.comparison))
 
     def reference(self, comparison: Comparison) -> Row:
         """By position unless one is named: the best row on test would flatter every difference."""

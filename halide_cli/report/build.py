@@ -44,7 +44,7 @@ def write_report(
     analyses = [Analysis(comparison, settings) for comparison in results.comparisons]
     gaps = _gaps(results)
     several = len(analyses) != 1
-    bundle, chapters = Bundle(), []
+    bundle, chapters = Bundle(subject=_subject(results, settings)), []
     with figure_style():
         for number, analysis in enumerate(analyses, start=1):
             folder = f"{number}-{slug(analysis.comparison.title)}/" if several else ""
@@ -60,6 +60,16 @@ def write_report(
     kept = OutputFolder(output, "report").publish(files, archive=archive)
     narrowed = _narrowed(lost, output / archive) if archive else ""
     return ReportSummary(output, analyses, results.gaps, kept, chapters, narrowed)
+
+
+def _subject(results: Results, settings: ReportSettings) -> str:
+    """What is compared, on whom. More seeds or newer code leave it the same."""
+    tables = [
+        (each.dataset.hash, each.semesters, row.name, sorted(row.configuration.items()))
+        for each in results.comparisons
+        for row in each.rows
+    ]
+    return repr([settings.students, tables])
 
 
 def _check_reference(results: Results, name: str | None) -> None:

@@ -23,14 +23,15 @@ from halide_cli.report.provenance import provenance
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import short_key
 from halide_cli.report.stability import stability
-from halide_cli.report.sweeps import sweep_plot, swept_keys
+from halide_cli.report.sweep_plot import sweep_plot
+from halide_cli.report.sweeps import swept_keys
 from halide_cli.report.table import ScoreTable
 from halide_cli.report.value_section import value_section
-from halide_cli.report.verdict import STUDENT_FOLDS, verdict
+from halide_cli.report.verdict import chance, grounds, verdict
 
-NO_CHOICE_ON_TEST = (
-    "Every setting is shown with its test scores. Picking the best of them would be choosing on "
-    "the test students, and would flatter it."
+STUDENT_FOLDS = (
+    "These folds split the students, and are not temporal: they say nothing of a later semester. "
+    "Their training sets overlap, so a Friedman test over them is optimistic."
 )
 
 
@@ -39,10 +40,10 @@ def chapter(
 ) -> Chapter:
     """Also adds the chapter's files to `bundle`, its figures under the prefix `folder`."""
     comparison = analysis.comparison
-    blocks, printed = list(_scores(analysis, bundle)), []
+    printed = list(_printed(analysis))
+    blocks = [*_recommendation(analysis, bundle), *_scores(analysis, bundle)]
     if any(row.finished for row in comparison.rows):
         groups = list(by_groups(analysis, bundle))  # first, as it may refuse the column
-        blocks += _selection(analysis, bundle)
         gains = list(value_section(analysis.fair_table.comparison, bundle, folder))
         blocks += gains
         blocks += _sweeps(analysis, bundle, folder)
@@ -50,7 +51,7 @@ def chapter(
         blocks += _intervals(analysis, bundle)
         blocks += failures(analysis, bundle, folder)
         blocks += groups
-        printed = [*gains, *groups]
+        printed += [*gains, *groups]
         blocks += stability(analysis, bundle)
         blocks += _protocols(analysis)
         blocks += provenance(comparison)
@@ -62,7 +63,8 @@ def chapter(
         f"{'earlier semesters' if comparison.temporal else 'the other students'}, and predicts a "
         "student's choice from what came before it."
     )
-    opening = [verdict(analysis), *_findings(comparison), *notices]
+    advice = [analysis.recommendation.headline] if analysis.recommendation else []
+    opening = [*advice, verdict(analysis), *_findings(comparison), *notices]
     title = f"{subject} on {comparison.title}"
     return Chapter(title, lead, comparison.dataset.simulated, blocks, opening, printed)
 
@@ -77,13 +79,36 @@ def _findings(comparison: Comparison) -> list[Text]:
     )
 
 
+def _printed(analysis: Analysis) -> Iterator[Block]:
+    """For the terminal. A sweep's many test scores are left to the page, if it can choose."""
+    if advice := analysis.recommendation:
+        yield advice.grid()
+        yield from advice.commands(shared=False)
+    yield (analysis.selection or analysis.table).grid(analysis.metrics)
+    yield from map(Text, chance(analysis))
+    if not analysis.comparison.temporal:
+        yield Text(STUDENT_FOLDS)
+
+
+def _recommendation(analysis: Analysis, bundle: Bundle) -> Iterator[Block]:
+    if advice := analysis.recommendation:
+        yield Heading("Which setting to use")
+        yield from advice.commands(shared=True)
+        yield bundle.add_table("validation", advice.grid(), advice.frame())
+
+
 def _scores(analysis: Analysis, bundle: Bundle) -> Iterator[Block]:
     yield Heading("Scores")
-    if analysis.has_rival_settings:
-        remedy = "The next section chooses on validation scores."
-        if analysis.selection is None:
-            remedy = "Repeat the runs with validation=true, and the report chooses without them."
-        yield Text(f"{NO_CHOICE_ON_TEST} {remedy}", "note")
+    yield from (Text(sentence, "note") for sentence in chance(analysis))
+    if selection := analysis.selection:
+        yield Text(
+            "These are the scores to report for a tuned method. Each fold takes the setting that "
+            "was best on its own validation students, so no test student had a say."
+        )
+        yield bundle.add_table("selected", selection.grid(), selection.table.frame())
+        choices = bundle.add_table("choices", selection.choice_grid(), selection.choice_frame())
+        yield Aside("What each fold chose", [choices])
+        yield Heading("Every setting's test scores", minor=True)
     yield bundle.add_table("table", analysis.table.grid(), analysis.table.frame())
     bundle.markdown["table"] += _findings(analysis.comparison)
     for protocol in PROTOCOLS:
@@ -93,29 +118,18 @@ def _scores(analysis: Analysis, bundle: Bundle) -> Iterator[Block]:
             bundle.add_frame("folds", table.fold_frame())
             if protocol == "causal" and students != analysis.settings.students:
                 yield Aside(f"The same for {words.STUDENT_NAMES[students]}", [grid])
-
-
-def _selection(analysis: Analysis, bundle: Bundle) -> Iterator[Block]:
-    if (selection := analysis.selection) is None:
-        return
-    yield Heading("Chosen on validation")
-    yield Text(
-        "For each fold, the setting with the best validation score is chosen, and its test score "
-        "is shown. Validation uses that fold's training students alone, so these are the scores "
-        "to report for a tuned method."
-    )
-    yield bundle.add_table("selected", selection.grid(), selection.table.frame())
-    yield bundle.add_table("choices", selection.choice_grid(), selection.choice_frame())
+    if reasons := grounds(analysis):
+        yield Aside("The leads and their tests", [Text("For each tested metric:", items=reasons)])
 
 
 def _sweeps(analysis: Analysis, bundle: Bundle, folder: str) -> Iterator[Block]:
     if keys := swept_keys(analysis.comparison):
         yield Heading("Swept keys")
     for key in keys:
-        figure = sweep_plot(analysis.table, key, analysis.metrics)
+        sketch = sweep_plot(analysis.table, key, analysis.metrics)
         description = f"Scores against {short_key(key)}. {analysis.table.context}."
         yield Heading(short_key(key), minor=True)
-        yield bundle.add_figure(f"{folder}sweep_{slug(short_key(key))}", figure, description)
+        yield bundle.add_sketch(f"{folder}sweep_{slug(short_key(key))}", sketch, description)
 
 
 def _ranks(analysis: Analysis, bundle: Bundle, folder: str) -> Iterator[Block]:
@@ -129,6 +143,8 @@ def _ranks(analysis: Analysis, bundle: Bundle, folder: str) -> Iterator[Block]:
     )
     if not analysis.comparison.temporal:
         yield Text(STUDENT_FOLDS, "warning")
+    if analysis.ranks[0].table.comparison.has_rival_settings:
+        yield Text("These ranks rest on test scores. Do not choose a setting by them.", "warning")
     for each in analysis.ranks:
         figure = difference_diagram(each)
         description = f"Critical difference diagram for {words.METRIC_NAMES[each.metric]}"

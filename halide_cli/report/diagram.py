@@ -1,68 +1,53 @@
 """The critical difference diagram."""
 
-import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 
 from halide_cli.pages.palette import INK, MUTED, PALETTE
-from halide_cli.pages.sketch import Label, Sketch, Stroke, disc, width_of
-from halide_cli.pages.text import one_line
+from halide_cli.pages.sketch import Label, Sketch, Stroke, disc, width_of, wrapped
 from halide_cli.report import words
 from halide_cli.report.ranks import FoldRanks
 
-# In points.
-_AXIS_WIDTH, _AXIS_Y = 260, 42
-_LINE, _BAR, _NOTE = 14.4, 6.5, 11  # from one method, bar or line of notes to the next
-_REACH = 9  # of a method's line beyond the end of the axis
+# In points. It is drawn at the size of a paper's column, so its labels are printed as they are.
+_WIDTH, _AXIS_Y, _LONGEST_NAME = 236, 34, 124
+_LINE, _BAR, _NOTE = 10, 6.5, 9.5  # from one line of a name, bar or line of notes to the next
 _MARGIN = 8
-_SMALL = 7.5
+_SIZE, _SMALL = 8, 7.5
 
 
 def difference_diagram(ranked: FoldRanks) -> Sketch:
     """Mean ranks on one axis, best first. A bar joins rows that the test cannot tell apart."""
     test, n_rows = ranked.test, len(ranked.names)
-    names, n_left = list(map(one_line, ranked.names)), (n_rows + 1) // 2
-    name_offset = _REACH + 9 + width_of(f"{n_rows:.2f}", _SMALL)
-    notes = [line for note in _notes(ranked) for line in textwrap.wrap(note, 90)]
-    overhang = (max(width_of(line, _SMALL) for line in notes) - _AXIS_WIDTH) / 2
-    left, right = (
-        _MARGIN + max(overhang, name_offset + max(width_of(names[row]) for row in side))
-        for side in (test.order[:n_left], test.order[n_left:])
-    )
-    places = left + _AXIS_WIDTH * (test.mean_ranks - 1) / (n_rows - 1)  # [row]
+    names = [wrapped(name, _LONGEST_NAME, _SIZE) for name in ranked.names]
+    name_end = 2 + max(width_of(line, _SIZE) for name in names for line in name)
+    rank_end = name_end + 4 + width_of(f"{n_rows:.2f}", _SMALL)
+    left, right = rank_end + _MARGIN, _WIDTH - _MARGIN
+    places = left + (right - left) * (test.mean_ranks - 1) / (n_rows - 1)  # [row]
     links = [places[rows].tolist() for rows in _unconfirmed(ranked)]
-    joins, depth = _joins([places[bar].tolist() for bar in test.bars], links)
-    first_note = depth + _LINE * n_left + 14
-    sketch = Sketch(left + _AXIS_WIDTH + right, first_note + _NOTE * len(notes))
+    joins, y = _joins([places[bar].tolist() for bar in test.bars], links)
 
-    for turn, row in enumerate(test.order):
-        outwards, end = (-1, left) if turn < n_left else (1, left + _AXIS_WIDTH)
-        x, y = places[row], depth + _LINE * (0.5 + min(turn, n_rows - 1 - turn))
-        elbow = [(x, _AXIS_Y), (x, y), (end + outwards * _REACH, y)]
-        sketch.strokes.extend([Stroke(elbow, INK, 0.7), disc(x, _AXIS_Y, 2.2, INK)])
-        rank = Label(f"{test.mean_ranks[row]:.2f}", _REACH + 4, y + 3, size=_SMALL, colour=MUTED)
-        for label in (rank, Label(names[row], name_offset, y + 3)):
-            x = end + outwards * label.x
-            sketch.labels.append(label._replace(x=x, align="right" if turn < n_left else "left"))
-    sketch.strokes.extend(joins)
-    _draw_axis(sketch, left, ranked)
-    for number, line in enumerate(notes):
-        y = first_note + _NOTE * number
-        sketch.labels.append(Label(line, left + _AXIS_WIDTH / 2, y, "center", _SMALL, MUTED))
-    return sketch
-
-
-def _draw_axis(sketch: Sketch, left: float, ranked: FoldRanks) -> None:
-    n_rows = len(ranked.names)
-    step = next((step for step in (1, 2, 5, 10, 20, 50) if n_rows <= 12 * step), n_rows)
-    sketch.strokes.append(Stroke([(left, _AXIS_Y), (left + _AXIS_WIDTH, _AXIS_Y)], INK, 0.7))
-    for rank in sorted({1, *range(step, n_rows + 1, step)}):
-        x = left + _AXIS_WIDTH * (rank - 1) / (n_rows - 1)
-        sketch.strokes.append(Stroke([(x, _AXIS_Y), (x, _AXIS_Y - 4)], INK, 0.7))
-        sketch.labels.append(Label(str(rank), x, _AXIS_Y - 8, "center"))
-    title = f"Mean rank by {words.METRIC_NAMES[ranked.metric]} (1 is best)"
-    sketch.labels.append(Label(title, left + _AXIS_WIDTH / 2, _AXIS_Y - 25, "center", 10))
+    strokes, labels = [], []
+    for row in test.order:
+        elbow = [(places[row], _AXIS_Y), (places[row], y + 4), (rank_end + 3, y + 4)]
+        strokes += [Stroke(elbow, INK, 0.6), disc(places[row], _AXIS_Y, 2, INK)]
+        labels.append(Label(f"{test.mean_ranks[row]:.2f}", rank_end, y + 7, "right", _SMALL, MUTED))
+        for line in names[row]:
+            labels.append(Label(line, name_end, y + 7, "right", _SIZE))
+            y += _LINE
+        y += 2
+    strokes += [*joins, Stroke([(left, _AXIS_Y), (right, _AXIS_Y)], INK, 0.7)]
+    step = next((n for n in (1, 2, 5, 10, 20, 50) if 15 * n_rows <= n * (right - left)), n_rows)
+    for rank in range(1, n_rows + 1, step):
+        x = left + (right - left) * (rank - 1) / (n_rows - 1)
+        strokes.append(Stroke([(x, _AXIS_Y), (x, _AXIS_Y - 4)], INK, 0.7))
+        labels.append(Label(str(rank), x, _AXIS_Y - 7, "center", _SIZE))
+    title = f"Mean rank by {words.in_sentence(ranked.metric)} (1 is best)"
+    labels.append(Label(title, _WIDTH / 2, 12, "center"))
+    for line in wrapped(" ".join(_notes(ranked)), _WIDTH - _MARGIN, _SMALL):
+        y += _NOTE
+        labels.append(Label(line, 2, y + 4, size=_SMALL, colour=MUTED))
+    return Sketch(_WIDTH, y + 9, strokes, labels)
 
 
 def _joins(bars: list[list[float]], links: list[list[float]]) -> tuple[list[Stroke], float]:

@@ -19,7 +19,7 @@ from halide_cli.evaluation.bootstrap import (
 )
 from halide_cli.evaluation.metrics import LOWER_IS_BETTER, METRICS
 from halide_cli.evaluation.significance import DECIMALS
-from halide_cli.pages.grid import GAP, Cell, Grid, number
+from halide_cli.pages.grid import DOUBLE_DAGGER, GAP, Cell, Grid, number
 from halide_cli.report import words
 from halide_cli.report.grid import row_grid
 from halide_cli.report.predictions import Predictions
@@ -84,11 +84,11 @@ class Bootstrap:
             estimate, low, high = (number(value, "+z.3f") for value in asdict(interval).values())
             won, lost = wins_and_losses(row, reference, metric, students)
             aside = f"[{low}, {high}] {won}:{lost}"
-            return Cell(estimate, aside=aside, bold=interval.excludes_zero)
+            return Cell(estimate, aside=aside, marks=DOUBLE_DAGGER * interval.excludes_zero)
 
         subject = (
-            f"Each row minus {reference.name}, with its {self.coverage} (bold where it excludes "
-            "0) and the folds won:lost"
+            f"Each row minus {reference.name}, with its {self.coverage} ({DOUBLE_DAGGER}: it "
+            "excludes 0) and the folds won:lost"
         )
         return self._grid(comparison, subject, cell)
 

@@ -18,7 +18,11 @@ def groups_of(comparison: Comparison) -> list[list[int]]:
 
 
 def row_grid(
-    comparison: Comparison, caption: str, header: Sequence[str], cells: Callable[[int], list[Cell]]
+    comparison: Comparison,
+    caption: str,
+    header: Sequence[str],
+    cells: Callable[[int], list[Cell]],
+    notes: str = "",
 ) -> Grid:
     """A grid in the papers' layout: Data, Method, and then the `cells` of each row's index."""
     rows = comparison.rows
@@ -29,4 +33,4 @@ def row_grid(
         ]
         for group in groups_of(comparison)
     ]
-    return Grid(caption, ["Data", "Method", *header], groups, n_text=2)
+    return Grid(caption, ["Data", "Method", *header], groups, n_text=2, notes=notes)

@@ -50,7 +50,7 @@ class FoldRanks:
 
     @cached_property
     def lead(self) -> Lead:
-        return lead_test(self._merits, self.metric)
+        return lead_test(self.merits, self.metric)
 
     @cached_property
     def corrected_p(self) -> Array:
@@ -65,13 +65,13 @@ class FoldRanks:
         return self.test.different & (self.corrected_p >= self.test.level)
 
     @property
-    def _merits(self) -> Array:
+    def merits(self) -> Array:
         """Higher is better. [fold, row]"""
         return -self.scores if self.metric in LOWER_IS_BETTER else self.scores
 
     @property
     def _mean_merits(self) -> Array:
-        return self._merits.mean(axis=0).round(DECIMALS)
+        return self.merits.mean(axis=0).round(DECIMALS)
 
     @property
     def disagreement(self) -> str:
@@ -80,7 +80,7 @@ class FoldRanks:
         if test.mean_ranks[self.leaders].min() == test.mean_ranks.min():
             return ""
         best, top = self.leaders[0], test.order[0]
-        leads = self._merits[:, best] - self._merits[:, top]
+        leads = self.merits[:, best] - self.merits[:, top]
         table, diagram = self.names[best], self.names[top]
         folds = f"{test.wins[top, best]} of {counted(len(self.semesters), 'fold')}"
         cause = (
@@ -122,6 +122,8 @@ class FoldRanks:
             lead = (
                 f"{self.names[first]} has {rank}, and is first in {test.firsts[first]} of {folds}."
             )
+        if self.table.comparison.has_rival_settings:
+            return " ".join([self.method, *self.left_out])
         sentences = [lead, self.method]
         if test.test is not None and test.overall_p < test.level:
             beaten = [self.names[i] for i in test.order if test.different[first, i]]
@@ -133,7 +135,8 @@ class FoldRanks:
 
     def grid(self) -> Grid:
         test = self.test
-        first = test.ranks == test.ranks.min(axis=1, keepdims=True)
+        fair = not self.table.comparison.has_rival_settings
+        first = (test.ranks == test.ranks.min(axis=1, keepdims=True)) & fair
         rows = [
             [
                 Cell(self.names[i]),
@@ -148,7 +151,7 @@ class FoldRanks:
         ]
         caption = f"{words.with_direction(self.metric)} in each fold. {self.table.context}."
         header = ["Method", *self.semesters, "Mean rank", "Wins"]
-        caption += " Bold: the fold's best, with ties."
+        caption += " Bold: best." * fair
         return Grid(caption, header, [rows], files=["folds.csv", "ranks.csv", "pairwise.csv"])
 
     def rank_frame(self) -> pd.DataFrame:

@@ -39,6 +39,20 @@ class Comparison:
         return all(run.record.temporal for run in runs)
 
     @cached_property
+    def families(self) -> list[list[Row]]:
+        """The rows that are settings of one method. Versions of the code are not settings."""
+
+        def family(row: Row) -> tuple[str | None, ...]:
+            return *row.kind, row.settings.get("code"), row.settings.get("run")
+
+        return list(grouped(self.rows, family).values())
+
+    @property
+    def has_rival_settings(self) -> bool:
+        """Then to name the best row would be to choose a setting on the test students."""
+        return len(self.families) < len(self.rows)
+
+    @cached_property
     def warnings(self) -> list[str]:
         """What the runs were warned of, for the terminal alone: a message may name students.
 

@@ -51,6 +51,12 @@ class Row:
         return list(dict.fromkeys(run for runs in self.runs.values() for run in runs))
 
     @property
+    def configuration(self) -> dict[str, str]:
+        """All its settings, telling or not, but for the version of the code."""
+        first = (*self.finished, *self.gaps)[0]
+        return {key: value for key, value in settings_of(first).items() if key != "code"}
+
+    @property
     def seeds(self) -> list[int]:
         return sorted({run.record.seed for run in self.finished})
 
@@ -88,8 +94,8 @@ def short_key(key: str) -> str:
 def settings_of(run: Run) -> dict[str, str]:
     """All that can change a run's scores on given data and folds, but its method, data and seed."""
     settings = {
-        key: as_typed(value)
-        for key, value in (_UNRECORDED | run.config).items()
+        key: value
+        for key, value in (_UNRECORDED | run.typed).items()
         if key not in _NO_SETTINGS and key.partition(".")[0] not in _NO_SETTINGS
         # How a file was read is in the hash of the data.
         if not key.startswith("dataset.") or key.startswith("dataset.history.")

@@ -71,6 +71,10 @@ class Run:
         """The settings by dotted key."""
         return dict(leaves(self.record.config))
 
+    @cached_property
+    def typed(self) -> dict[str, str]:
+        return {key: as_typed(value) for key, value in self.config.items()}
+
     @property
     def experiment_row(self) -> ExperimentRow | None:
         """The row that it was run as. That names a preset, whose `name` may be another."""

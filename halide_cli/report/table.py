@@ -13,6 +13,7 @@ from halide_cli.pages.grid import DAGGER, GAP, STAR, Cell, Grid, number
 from halide_cli.pages.text import counted, listed
 from halide_cli.report import words
 from halide_cli.report.grid import groups_of, row_grid
+from halide_cli.report.notes import SCORES, table_notes
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row
 from halide_cli.trajectories import Array
@@ -64,9 +65,10 @@ class ScoreTable:
         return self.best | np.vstack([self._best_of(rows) for rows in groups_of(self.comparison)])
 
     def _best_of(self, rows: Sequence[int] | Array) -> Array:
-        """Nobody is the best of one, nor in hindsight, where a mark would look like a result."""
+        """Nobody is the best of one, in hindsight, or among settings that validation must part."""
         signs = [-1 if metric in LOWER_IS_BETTER else 1 for metric in METRICS]
-        complete = self.complete[rows] & (self.protocol == "causal")
+        fair = self.protocol == "causal" and not self.comparison.has_rival_settings
+        complete = self.complete[rows] & fair
         merit = np.where(complete, (self.means[rows] * signs).round(DECIMALS), -np.inf)
         return complete & (merit == merit.max(axis=0)) & (complete.sum(axis=0) > 1)
 
@@ -82,6 +84,7 @@ class ScoreTable:
             self._caption(columns),
             [words.COLUMN_NAMES[metric] for metric in metrics],
             lambda row: [self._cell(row, column, column == columns[0]) for column in columns],
+            f"{table_notes(self.comparison)} {SCORES}",
         )
 
     def frame(self) -> pd.DataFrame:
@@ -147,10 +150,9 @@ class ScoreTable:
             "; ".join(_DATA_MEANINGS.get(data, data) for data in sorted({r.data for r in rows})),
         ]
         if self.best.any():
-            in_groups = len(groups_of(self.comparison)) > 1
-            sentences.append(
-                "Bold: best in its group; *: best overall" if in_groups else "Bold and *: best"
-            )
+            sentences.append(words.marks(len(groups_of(self.comparison)) > 1))
+        elif self.comparison.has_rival_settings:
+            sentences.append("None is marked best, as that would choose a setting on test scores")
         if METRICS.index("log_loss") in columns:
             sentences.append("Lower log loss is better")
         cells = [self._cell(row, column) for row in range(len(rows)) for column in columns]

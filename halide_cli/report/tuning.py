@@ -12,6 +12,7 @@ from halide_cli.report import words
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row, describe, grouped, named, varying
 from halide_cli.report.table import ScoreTable
+from halide_cli.trajectories import Array
 
 CHOSEN = "chosen"
 
@@ -41,12 +42,12 @@ class Selection:
     def grid(self, metrics: Sequence[str] = METRICS) -> Grid:
         """The test scores of what was chosen."""
         grid = self.table.grid(metrics)
-        metric = words.METRIC_NAMES[self.metric]
-        rule = f"Settings chosen for each fold by validation score ({metric})."
+        metric = words.in_sentence(self.metric)
+        rule = f"Test scores, with each fold's settings chosen by its validation {metric}."
         return replace(grid, caption=f"{rule} {grid.caption}")
 
     def choice_grid(self) -> Grid:
-        metric = words.METRIC_NAMES[self.metric]
+        metric = words.in_sentence(self.metric)
         groups = [
             [
                 [
@@ -93,18 +94,9 @@ class Selection:
         return choice.row.scores(self.students)[fold, METRICS.index(self.metric)]
 
 
-def families(comparison: Comparison) -> list[list[Row]]:
-    """The rows that are settings of one method. Versions of the code are not settings."""
-
-    def family(row: Row) -> tuple[str | None, ...]:
-        return *row.kind, row.settings.get("code"), row.settings.get("run")
-
-    return list(grouped(comparison.rows, family).values())
-
-
 def select(comparison: Comparison, metric: str, students: str) -> Selection | None:
     """None where no method has several settings and validation scores to choose by."""
-    candidates = families(comparison)
+    candidates = comparison.families
     rivals = (row for rows in candidates if len(rows) > 1 for row in rows)
     if not any(run.validation for row in rivals for run in row.finished):
         return None
@@ -121,6 +113,16 @@ def select(comparison: Comparison, metric: str, students: str) -> Selection | No
     return Selection(replace(comparison, rows=tuple(chosen)), choices, metric, students)
 
 
+def validation_scores(rows: Sequence[Row], metric: str, students: str) -> tuple[Array, list[str]]:
+    """The scores [row, fold], and on whom [fold]: a fold's few validators may include no expert."""
+    own, everyone = (
+        np.array([row.scores(who, validation=True)[:, METRICS.index(metric)] for row in rows])
+        for who in (students, "all")
+    )
+    lacking = np.isnan(own).all(axis=0)
+    return np.where(lacking, everyone, own), np.where(lacking, "all", students).tolist()
+
+
 def _blank(rows: Sequence[Row]) -> Row:
     tuned = varying([row.settings for row in rows])
     return replace(rows[0], settings={**rows[0].settings, **dict.fromkeys(tuned, CHOSEN)})
@@ -129,16 +131,10 @@ def _blank(rows: Sequence[Row]) -> Row:
 def _choose(name: str, rows: Sequence[Row], metric: str, students: str) -> list[Choice]:
     """A fold sees its own validation scores alone: a later fold's come from its test semester."""
     tuned = varying([row.settings for row in rows])
-    column, sign = METRICS.index(metric), 1 if metric in LOWER_IS_BETTER else -1
-    scores = {
-        who: np.array([row.scores(who, validation=True)[:, column] for row in rows])  # [row, fold]
-        for who in (students, "all")
-    }
+    sign = 1 if metric in LOWER_IS_BETTER else -1
+    scores, validators = validation_scores(rows, metric, students)
     choices = []
-    for fold, semester in enumerate(rows[0].runs):
-        # The few students that validate a fold may include no expert.
-        who = "all" if np.isnan(scores[students][:, fold]).all() else students
-        values = scores[who][:, fold]
+    for semester, values, who in zip(rows[0].runs, scores.T, validators, strict=True):
         if n_candidates := int((~np.isnan(values)).sum()):
             best = int(np.nanargmin(sign * values))
             own = {key: value for key, value in rows[best].settings.items() if key in tuned}

@@ -34,5 +34,10 @@ def with_direction(metric: str) -> str:
     return METRIC_NAMES[metric] + (" (lower is better)" if metric in LOWER_IS_BETTER else "")
 
 
+def marks(in_groups: bool) -> str:
+    """Bold has this one meaning throughout a report."""
+    return "Bold: best in its group; *: best overall" if in_groups else "Bold and *: best"
+
+
 def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

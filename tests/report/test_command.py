@@ -116,6 +116,32 @@ def test_awkward_names_stay_text(awkward):
     assert "Without predictions.csv there are no intervals for tuned" in page
 
 
+def test_labels_are_unique_across_reports_and_outlast_new_scores(
+    experiment, awkward, no_figures, tmp_path
+):
+    def labels(folder):
+        texts = (path.read_text("utf-8") for path in sorted(folder.rglob("*.tex")))
+        return re.findall(r"\\label\{(.*?)\}", "".join(texts))
+
+    for name, seed, rate in (("a", 0, 1), ("again", 1, 1), ("b", 0, 2)):
+        make_run(tmp_path / name, seed=seed, scores=seed / 2, settings={"rate": rate})
+        write_report([tmp_path / name], tmp_path / name / "report")
+    every = [
+        label
+        for each in (experiment, awkward, tmp_path / "a", tmp_path / "b")
+        for label in labels(each)
+    ]
+    assert len(set(every)) == len(every) > 20
+    assert labels(tmp_path / "a") == labels(tmp_path / "again")
+
+
+def test_bold_only_ever_means_best(experiment):
+    page = (experiment / "report" / "index.html").read_text("utf-8")
+    tables = [each for each in re.findall("<figure>.*?</figure>", page, re.DOTALL) if "<b>" in each]
+    assert len(tables) > 2 and all("Bold: best" in table for table in tables)
+    assert '<span class="marks">\N{DOUBLE DAGGER}' in page
+
+
 @needs_latex
 @pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
 def test_the_latex_compiles(experiment, awkward, tmp_path, packages):

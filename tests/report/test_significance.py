@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from halide_cli.evaluation.significance import corrected_t_test, lead_test, rank_test
+from halide_cli.evaluation.significance import baseline_test, corrected_t_test, lead_test, rank_test
 
 VECTOR_1 = np.array(
     [[.43, .67, .72, .78], [.50, .70, .69, .80], [.38, .60, .66, .71], [.45, .71, .79, .77]]
@@ -130,3 +130,13 @@ def test_equal_leaders_are_seldom_parted_even_where_folds_share_their_luck(k, eq
     assert np.mean([lead_test(each, "f1").p < 0.05 for each in merits]) <= 0.05
     merits[:, :, 0] += 20
     assert np.mean([lead_test(each, "f1").p < 0.05 for each in merits]) >= 0.9
+
+
+@pytest.mark.parametrize("n_baselines", [1, 20])
+def test_a_method_is_seldom_called_better_or_worse_than_equal_baselines(n_baselines):
+    rng, k = np.random.default_rng(0), 10
+    shared = rng.normal(size=(1000, 1, 1 + n_baselines)) * np.sqrt(4 / k)
+    merits = shared + rng.normal(size=(1000, k, 1 + n_baselines))
+    for edge, (least, most) in {0: (0, 0.05), 10: (0.9, 1), -10: (0.9, 1)}.items():
+        p = [baseline_test(each[:, 0] + edge, each[:, 1:], "f1")[1] for each in merits]
+        assert least <= np.mean(np.less(p, 0.05)) <= most

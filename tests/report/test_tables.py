@@ -1,18 +1,22 @@
 import re
 import statistics
 from dataclasses import replace
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
 
 from halide_cli.pages.grid import to_latex, to_markdown
+from halide_cli.pages.sketch import width_of
 from halide_cli.report.diagram import difference_diagram
+from halide_cli.report.notes import METHODS
 from halide_cli.report.ranks import fold_ranks
 from halide_cli.report.results import load_results
-from halide_cli.report.sweeps import sweep_lines, sweep_plot, swept_keys
+from halide_cli.report.sweep_plot import points_of, sweep_plot
+from halide_cli.report.sweeps import sweep_lines, swept_keys
 from halide_cli.report.table import ScoreTable
 from halide_cli.report.tuning import select
+from halide_cli.settings import preset_names
 from tests.report.folders import EXPERIMENT, TUTOR, make_run
 from tests.report.test_significance import VECTOR_1
 
@@ -174,21 +178,60 @@ def test_a_sweep_is_plotted_against_each_key(tmp_path):
             tuned(tmp_path, q, q + seed, -q, seed=seed, grid=grid)
     table = table_of(tmp_path)
     assert swept_keys(table.comparison) == ["method.Q", "method", "seed"]
-    test, validation = sweep_plot(table, "method.Q", ["auc"]).axes
-    assert [label.get_text() for label in test.get_xticklabels()] == ["4", "6", "10"]
-    assert [list(line.get_ydata()) for line in test.lines] == [[0.25, 0.25], [4.5, 6.5, 10.5]]
-    assert list(validation.lines[1].get_ydata()) == [-4, -6, -10]
-    by_seed = {line.name: line.points for line in sweep_lines(table.comparison, "seed", "all")}
-    assert [by_seed["halide, Q=6"][seed][0, 0, 0] for seed in "01"] == [6, 7]
+    lines = sweep_lines(table.comparison, "method.Q", "all")
+    validation, test = ([p[1:3] for p in points_of(lines, source, "auc")] for source in (0, 1))
+    assert test == [(None, 0.25), ("4", 4.5), ("6", 6.5), ("10", 10.5)]
+    assert validation == [("4", -4), ("6", -6), ("10", -10)]
+    by_seed = points_of(sweep_lines(table.comparison, "seed", "all"), 1, "f1")
+    assert [point.mean for point in by_seed if point.line == 2] == [6, 7]
+
+
+def test_a_sweeps_bars_end_one_standard_deviation_from_the_mean_on_its_scale(tmp_path):
+    folds = {4: [0.2, 0.4, 0.5, 0.7], 10: [0.5, 0.6, 0.5, 0.6]}
+    for q, scores in folds.items():
+        tuned(tmp_path, q, scores, None)
+    plot = sweep_plot(table_of(tmp_path), "method.Q", ["f1"])
+    ticks = [(label.y - 3, float(label.text)) for label in plot.labels if label.text[:2] == "0."]
+    scale = np.polyfit(*zip(*ticks, strict=True), 1)
+    bars = [stroke.points for stroke in plot.strokes if stroke.width == 0.8]
+    for (q, scores), ends in zip(folds.items(), bars, strict=True):
+        mean, spread = statistics.mean(scores), statistics.stdev(scores)
+        expected = pytest.approx([mean - spread, mean + spread])
+        assert np.polyval(scale, [y for _, y in ends]) == expected
+        assert [label.text for label in plot.labels if label.x == ends[0][0]] == [str(q)]
 
 
 def test_many_other_settings_share_one_line(tmp_path):
     for q in (4, 6):
         for alpha in range(9):
             make_run(tmp_path, "halide", settings={"Q": q, "alpha": alpha}, scores=q + alpha)
-    (axes,) = sweep_plot(table_of(tmp_path), "method.Q", ["f1"]).axes
-    mean, *dots = (list(line.get_ydata()) for line in axes.lines)
-    assert (mean, dots) == ([8, 10], [list(range(4, 13)), list(range(6, 15))])
+    points = points_of(sweep_lines(table_of(tmp_path).comparison, "method.Q", "all"), 1, "f1")
+    found = [(point.line, point.mean, point.settings.tolist()) for point in points]
+    assert found == [(0, 8, list(range(4, 13))), (0, 10, list(range(6, 15)))]
+
+
+@pytest.mark.parametrize(
+    "name", ["m{}", "halide (Q={}, omega=1, O=2, K=10, alpha=0.5)", "W" * 90 + "{}"]
+)
+def test_a_diagram_is_legible_and_whole_in_one_column(tmp_path, name):
+    for number, scores in enumerate(np.random.default_rng(0).random((12, 4))):
+        make_run(tmp_path, name.format(number), scores=scores + number / 4)
+    sketch = difference_diagram(fold_ranks(table_of(tmp_path), "f1", 0.05))
+    assert min(label.size for label in sketch.labels) * 3.3 * 72 / sketch.width >= 7
+    boxes = [(e.left, e.left + width_of(e.text, e.size), e.y - e.size, e.y) for e in sketch.labels]
+    assert all(box[0] >= 0 and box[1] <= sketch.width and box[3] < sketch.height for box in boxes)
+    for a, b in combinations(boxes, 2):
+        assert a[1] <= b[0] or b[1] <= a[0] or a[3] <= b[2] or b[3] <= a[2]
+
+
+def test_notes_explain_the_groups_the_weighting_and_every_built_in_method(tmp_path):
+    for row in EXPERIMENT.rows:
+        make_run(tmp_path, row.method, row.data, scores=0.5, experiment=EXPERIMENT)
+    grid = table_of(tmp_path).grid()
+    for text in (to_latex(grid, "a").partition(r"\end{tabular}")[2], to_markdown(grid)):
+        assert "Groups, from the top: plain; weighted; mixed." in text
+        assert "BC: behaviour cloning;" in text and "Weighted: in training" in text
+    assert set(METHODS) == set(preset_names("method"))
 
 
 def test_only_a_wide_table_spans_both_columns_of_a_paper(tmp_path):

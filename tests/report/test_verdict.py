@@ -11,16 +11,19 @@ from sklearn.metrics import f1_score, log_loss
 from halide_cli.report.analysis import Analysis
 from halide_cli.report.results import load_results
 from halide_cli.report.settings import report_settings
-from halide_cli.report.verdict import verdict
+from halide_cli.report.verdict import chance, verdict
+from halide_cli.report.verdict import grounds as grounds_of
 from halide_cli.spreadsheet import read_csv
 from tests.pages.lettering import lettering
-from tests.report.folders import TUTOR, make_run
+from tests.report.folders import EXPERIMENT, TUTOR, make_run
 
 
 def said(folder, metrics=("f1",), **settings):
     (comparison,) = load_results([folder]).comparisons
-    text = verdict(Analysis(comparison, report_settings(metrics=metrics, **settings)))
-    return text.text, " ".join(text.items)
+    analysis = Analysis(comparison, report_settings(metrics=metrics, **settings))
+    text = verdict(analysis)
+    assert text.text.count(". ") < 3
+    return text.text, " ".join([*text.items, *grounds_of(analysis), *chance(analysis)])
 
 
 def runs(folder, **scores):
@@ -114,10 +117,45 @@ def test_no_lead_is_made_of_nothing(tmp_path, scores, headline):
 def test_a_tuned_method_enters_with_the_setting_that_validation_chose(tmp_path):
     for q, test, loss in ((2, 0.9, 2.0), (4, 0.4, 1.0)):
         make_run(tmp_path, "halide", settings={"Q": q}, scores=test, validation=loss)
-    assert "Chosen on validation, it scores F1 0.400" in said(tmp_path)[1]
+    assert "chosen on validation, halide (Q=chosen) has F1 0.400" in said(tmp_path)[0]
     make_run(tmp_path, "bc", scores=0.5)
-    assert said(tmp_path)[0].startswith(
-        "With settings chosen on validation, bc leads on F1, by 0.1"
+    assert "has F1 0.400 and log loss 0.400, against 0.500 and 0.500 for bc" in said(tmp_path)[0]
+
+
+NOISE = np.array([0.004, -0.004, 0.002, -0.002])
+
+
+@pytest.mark.parametrize(
+    ("own", "outcome", "leaders"),
+    [
+        (0.7 + NOISE, "On F1 it beats every baseline (p < 0.001).", "halide_plus on F1, and bc"),
+        (0.3 + NOISE, "On F1 it is worse than edm (p < 0.001).", "halide_plus on F1, and halide"),
+        (
+            0.5 + NOISE,
+            "On F1, the 4 folds cannot tell it from that baseline.",
+            "halide_plus on F1, and bc",
+        ),
+    ],
+)
+def test_the_papers_method_is_set_against_the_baselines_whoever_leads(
+    tmp_path, own, outcome, leaders
+):
+    runs(tmp_path, bc=[0.4] * 4, edm=[0.5] * 4, halide=own, halide_plus=[0.9] * 4)
+    mean = f"{own.mean():.3f}"
+    assert said(tmp_path)[0] == (
+        f"halide has F1 {mean} and log loss {mean}, against 0.500 and 0.500 for edm, the best of 2 "
+        f"baselines. {outcome} Best mean of all rows: {leaders} on log loss."
+    )
+
+
+def test_the_papers_row_is_known_by_its_name_and_must_beat_every_baseline(tmp_path):
+    scores = [0.5, [0.1, 0.8, 0.1, 0.8], 0.4, 0.9, 0.4, 0.6 + NOISE]
+    for row, folds in zip(EXPERIMENT.rows, scores, strict=True):
+        make_run(tmp_path, row.method, row.data, scores=folds, experiment=EXPERIMENT)
+    headline = said(tmp_path)[0]
+    assert headline.startswith("HALIDE has F1 0.600")
+    assert (
+        "EDM (E), the best of 4 baselines. On F1, the 4 folds cannot tell it from BC." in headline
     )
 
 

@@ -9,7 +9,7 @@ import copy
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, cast
@@ -27,11 +27,11 @@ from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 from omegaconf.errors import OmegaConfBaseException
 
 from halide_cli.commands.hydra.composition import Plan, Presets, plan_jobs
-from halide_cli.commands.hydra.dataset_file import read_arguments
+from halide_cli.commands.hydra.dataset_file import is_dataset_file, read_arguments
 from halide_cli.commands.hydra.mappings import NAMED_MAPPINGS, literal
 from halide_cli.commands.hydra.overrides import Axis, read_argument
 from halide_cli.errors import InputError
-from halide_cli.settings import CONF_DIR
+from halide_cli.settings import CONF_DIR, preset_names
 
 # Hydra settings that halide cannot honour: the values that are allowed, and why.
 FIXED_HYDRA_SETTINGS: dict[str, tuple[list[Any], str]] = {
@@ -121,7 +121,8 @@ def _compose_or_answer(parser: argparse.ArgumentParser, flags: argparse.Namespac
         hydra.shell_completion(flags.config_name, flags.overrides)
         return None
     sweeps = flags.multirun or any(word.startswith("experiment=") for word in flags.overrides)
-    axes = read_arguments(flags.overrides, sweeps=sweeps)
+    typed = flags.overrides
+    axes = read_arguments(typed, sweeps=sweeps)
     app = _compose(flags.config_name, axes, multirun=flags.multirun)
     picks = [*app.master.hydra.overrides.hydra, *app.plan.jobs[0].overrides]
     flags.overrides = [line for line in picks if "." not in line.partition("=")[0]]
@@ -134,8 +135,23 @@ def _compose_or_answer(parser: argparse.ArgumentParser, flags: argparse.Namespac
     elif flags.cfg:
         _print_settings(app, flags)
     else:
-        return app
+        return replace(app, plan=_with_arguments(app.plan, flags, typed))
     return None
+
+
+def _with_arguments(plan: Plan, flags: argparse.Namespace, typed: Sequence[str]) -> Plan:
+    """Each job's overrides, but with a data set's file in place of the settings that it holds."""
+    files = list(filter(is_dataset_file, typed))
+    implied = {str(axis[0]) for axis in read_arguments(files)}
+    first = ["--config-dir", str(flags.config_dir)] * bool(flags.config_dir) + files
+    # An experiment or a root config of the user's own may hold settings that no override shows.
+    experiments = [word.partition("=")[2] for word in typed if word.startswith("experiment=")]
+    hidden = flags.config_name != "config" or not set(experiments) <= {*preset_names("experiment")}
+    jobs = []
+    for job in plan.jobs:
+        words = (*first, *(line for line in job.overrides if line not in implied))
+        jobs.append(replace(job, arguments=() if hidden else words))
+    return replace(plan, jobs=jobs)
 
 
 def _print_settings(app: App, flags: argparse.Namespace) -> None:
