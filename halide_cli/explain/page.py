@@ -142,5 +142,5 @@ def _figures(explanation: Explanation, show_ids: bool) -> Iterator[tuple[str, Fi
         predictions = explanation.predictions
         curves = {model.provenance.method: predictions.calibration}
         context = f"Causal prediction of {listed(predictions.semesters)}; {_source(model)}"
-        figure = calibration.calibration_figure(curves, actions, context, _MOST_CALIBRATED)
+        figure = calibration.calibration_plot(curves, actions, context, _MOST_CALIBRATED).figure()
         yield "calibration", figure

@@ -1,4 +1,4 @@
-"""The colours, markers and resolution of every figure."""
+"""The colours and resolution of every figure."""
 
 INK = "#1c2430"
 MUTED = "#5f6b7a"
@@ -16,6 +16,5 @@ PALETTE = (
     "#882255",
     "#777777",
 )
-MARKERS = ("o", "s", "^", "D", "v", "P", "X")  # so that series survive a black-and-white print
 PNG_DPI = 200  # for screens and slides; print has the PDF
 PIXELS_PER_INCH = 110  # on a page

@@ -1,4 +1,4 @@
-"""Simple figures, drawn without matplotlib, which would almost double the time of `halide value`.
+"""Simple figures, drawn without matplotlib, which would double the time of a report.
 
 A sketch is lines, filled shapes and labels, in points from the top left corner. One with labels
 beyond Western European letters is handed to matplotlib after all, which finds fonts for them.

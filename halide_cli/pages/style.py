@@ -2,7 +2,6 @@
 
 import gc
 import io
-import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,6 @@ from matplotlib.text import Text
 
 from halide_cli.pages.document import image_tag
 from halide_cli.pages.fonts import OWN_FONT, lend_fonts, spell_out
-from halide_cli.pages.grid import plot_text
 from halide_cli.pages.palette import INK, MUTED, PALETTE, PNG_DPI, RULE
 
 _RC: Any = {
@@ -74,14 +72,6 @@ def _uncollected() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
-
-
-def footnote(figure: Figure, notes: str) -> None:
-    """Under all else, and no wider."""
-    box = figure.get_tightbbox()
-    lines = map(plot_text, textwrap.wrap(notes, round(max(box.width, 4) * 17)))
-    left, top = box.x0 / figure.get_figwidth(), (box.y0 - 0.08) / figure.get_figheight()
-    figure.text(left, top, "\n".join(lines), size=7.5, color=MUTED, va="top")
 
 
 class Drawing:

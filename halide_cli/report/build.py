@@ -10,7 +10,6 @@ from halide_cli.pages import document
 from halide_cli.pages.bundle import Bundle, slug
 from halide_cli.pages.document import Block, Chapter, Heading, Links, Text
 from halide_cli.pages.output import PAGE, OutputFolder
-from halide_cli.pages.style import figure_style
 from halide_cli.pages.text import counted
 from halide_cli.report.analysis import Analysis
 from halide_cli.report.chapter import chapter
@@ -45,10 +44,9 @@ def write_report(
     gaps = _gaps(results)
     several = len(analyses) != 1
     bundle, chapters = Bundle(subject=_subject(results, settings)), []
-    with figure_style():
-        for number, analysis in enumerate(analyses, start=1):
-            folder = f"{number}-{slug(analysis.comparison.title)}/" if several else ""
-            chapters.append(chapter(analysis, bundle, folder, [] if several else gaps))
+    for number, analysis in enumerate(analyses, start=1):
+        folder = f"{number}-{slug(analysis.comparison.title)}/" if several else ""
+        chapters.append(chapter(analysis, bundle, folder, [] if several else gaps))
     bundle.markdown.setdefault("table", []).extend(gaps)
     files = bundle.files()
     lost = lost_rows(output, results.comparisons)

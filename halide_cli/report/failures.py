@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from halide_cli.pages.bundle import Bundle
-from halide_cli.pages.calibration import DESCRIPTION, calibration_figure, commonest
+from halide_cli.pages.calibration import DESCRIPTION, calibration_plot, commonest
 from halide_cli.pages.document import Aside, Block, Heading, Links, Text
 from halide_cli.pages.grid import Cell, Grid, number
 from halide_cli.pages.text import listed
 from halide_cli.report.analysis import Analysis
-from halide_cli.report.confusion import confusion_figure
+from halide_cli.report.confusion import confusion_plot
 from halide_cli.report.rows import Row
 from halide_cli.report.tallies import Tallies
 from halide_cli.stats.calibration import N_BINS
@@ -41,11 +41,11 @@ def failures(analysis: Analysis, bundle: Bundle, folder: str) -> Iterator[Block]
     yield Heading("Where a model fails")
     yield Text(_weakest(shown[0], scores[shown[0]]))
     yield _grid(shown, scores, context)
-    matrix = confusion_figure(tallies, shown[0], context)
-    yield bundle.add_figure(f"{folder}confusion", matrix, f"Confusion matrix of {shown[0].name}")
+    matrix = confusion_plot(tallies, shown[0], context)
+    yield bundle.add_sketch(f"{folder}confusion", matrix, f"Confusion matrix of {shown[0].name}")
     models = {row.name: tallies.calibration(row) for row in shown}
-    curves = calibration_figure(models, tallies.actions, context)
-    yield bundle.add_figure(f"{folder}calibration", curves, DESCRIPTION)
+    curves = calibration_plot(models, tallies.actions, context)
+    yield bundle.add_sketch(f"{folder}calibration", curves, DESCRIPTION)
     if others := [row for row in rows if row in fair and row not in shown]:
         yield Aside("The other rows' scores for each action", [_grid(others, scores, context)])
     yield Links("For every row and action:", ["actions.csv", "confusion.csv", "calibration.csv"])

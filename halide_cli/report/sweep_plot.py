@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from halide_cli.evaluation.metrics import METRICS
-from halide_cli.pages.palette import MUTED, PALETTE, RULE
-from halide_cli.pages.sketch import WIDEST, Label, Sketch, Stroke, disc, ticks, width_of, wrapped
+from halide_cli.pages.palette import MUTED, RULE
+from halide_cli.pages.sketch import WIDEST, Label, Sketch, Stroke, disc, ticks, width_of
+from halide_cli.pages.sketch_parts import colour_of, draw_legend, marker, with_footnote
 from halide_cli.pages.text import counted, one_line, sentences
 from halide_cli.report import words
 from halide_cli.report.rows import short_key
@@ -17,10 +18,8 @@ from halide_cli.report.table import ScoreTable
 from halide_cli.trajectories import Array
 
 # In points.
-_LEFT, _GAP, _PANEL, _ROW, _LINE = 38, 10, 62, 102, 11.5
+_LEFT, _GAP, _PANEL, _ROW = 38, 10, 62, 102
 _SOURCES = ("Validation", "Test")
-# Corners and turn of the markers, so that the lines survive a print in grey.
-_SHAPES = ((24, 0), (4, 45), (3, -90), (4, 0), (3, 90), (5, -90), (3, 0), (3, 180))
 
 
 class Point(NamedTuple):
@@ -55,7 +54,7 @@ def sweep_plot(table: ScoreTable, key: str, metrics: Sequence[str]) -> Sketch:
     every = int((max(map(width_of, shown)) + 4) // slot) + 1
 
     sketch = Sketch(WIDEST, 0)
-    y = _legend(sketch, lines)
+    y = draw_legend(sketch, [line.name for line in lines])
     for metric in metrics:
         top, y = y + 24, y + _ROW
         sketch.labels.append(Label(words.with_direction(metric), 2, top - 11))
@@ -86,25 +85,7 @@ def sweep_plot(table: ScoreTable, key: str, metrics: Sequence[str]) -> Sketch:
         and "Small dots are single settings of the other keys; markers are their mean.",
         any(point.value is None for point in points) and "Dashed: a method without this key.",
     )
-    y += 12
-    for line in wrapped(notes, WIDEST - _GAP):
-        y += _LINE
-        sketch.labels.append(Label(line, 2, y, colour=MUTED))
-    return Sketch(WIDEST, y + 5, sketch.strokes, sketch.labels)
-
-
-def _legend(sketch: Sketch, lines: Sequence[Line]) -> float:
-    """Draw it, and return the height that it takes."""
-    x, y = float(WIDEST), 0.0
-    for index, line in enumerate(lines):
-        for number, part in enumerate(wrapped(line.name, WIDEST - 24) if line.name else []):
-            if number or x + 22 + width_of(part) > WIDEST:
-                x, y = 2, y + _LINE
-            if not number:
-                sketch.strokes.append(_marker(index, x + 4, y - 3))
-            sketch.labels.append(Label(part, x + 12, y))
-            x += 24 + width_of(part)
-    return y
+    return with_footnote(sketch, y + 12, notes)
 
 
 def _draw_scale(sketch: Sketch, points: Sequence[Point], top: float) -> Callable[[float], float]:
@@ -132,7 +113,7 @@ def _series(
 ) -> Iterator[Stroke]:
     path, (first, *_, last) = [], places.values()
     for point in points:
-        colour, y = PALETTE[point.line % len(PALETTE)], height(point.mean)
+        colour, y = colour_of(point.line), height(point.mean)
         if point.value is None:
             x = last + (last - first) / (len(places) - 1) / 3
             yield from (Stroke([(at, y), (at + 3, y)], colour, 1) for at in np.arange(first, x, 6))
@@ -144,11 +125,6 @@ def _series(
             yield Stroke([(x, end) for end in ends], colour, 0.8)
         if len(point.settings) > 1:
             yield from (disc(x + 4, height(score), 0.9, colour, 8) for score in point.settings)
-        yield _marker(point.line, x, y)
+        yield marker(point.line, x, y)
     if joined and len(path) > 1:
         yield Stroke(sorted(path), colour, 1.2)
-
-
-def _marker(line: int, x: float, y: float) -> Stroke:
-    corners, turn = _SHAPES[line % len(_SHAPES)]
-    return disc(x, y, 2.4 if corners > 4 else 3.2, PALETTE[line % len(PALETTE)], corners, turn)

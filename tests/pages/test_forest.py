@@ -68,6 +68,7 @@ def test_other_scripts_and_subscripts_go_to_matplotlib(name):
     assert b"Matplotlib" in bundle.figures["gains.pdf"]
 
 
-def test_the_page_of_values_imports_no_matplotlib():
-    program = "import sys, halide_cli.report.value_page; sys.exit('matplotlib' in sys.modules)"
+def test_a_report_and_the_page_of_values_import_no_matplotlib():
+    modules = "halide_cli.report.build, halide_cli.report.value_page"
+    program = f"import sys, {modules}; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
