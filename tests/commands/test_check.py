@@ -47,7 +47,7 @@ def save(log=LOG, grades=GRADES):
 
 
 def test_the_report(halide, tmp_path):
-    log = LOG.assign(action=["[b]=1+1", "solve", "solve", "solve"] * 12)
+    log = LOG.assign(action=["solve", "[b]=1+1", "solve", "solve"] * 12)
     save(log, GRADES.assign(expert=[1, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0])[:-1])
     output = halide("check", *FILES)
     assert re.search(r"decisions +\[b\]=1\+1 +solve", output)

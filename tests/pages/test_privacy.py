@@ -13,6 +13,7 @@ from tests.pages.lettering import lettering
 
 NAMED = re.compile(r"school\.edu|Quill")
 DATASET = "dataset=table dataset.decisions=../log.csv dataset.students=../grades.csv"
+DATASET += " dataset.features=[pace,topic]"
 COMMANDS = [
     f"run -m method=majority,logistic workers=1 value=true {DATASET} hydra.sweep.dir=sweep",
     f"run method=majority workers=1 groups=[room] {DATASET} hydra.run.dir=run",
