@@ -20,7 +20,7 @@ from halide_cli.methods.sizing import (
     record_choice,
     size_grid,
 )
-from halide_cli.policies.additive import Additive, AdditiveLearner
+from halide_cli.policies.additive import MANY_ACTIONS, Additive, AdditiveLearner
 from halide_cli.policies.ensemble import MEMBERS, EnsembleSettings, fit_ensemble
 from halide_cli.policies.network import log_softmax
 from halide_cli.policies.quantiles import Quantiles
@@ -156,12 +156,14 @@ def _choose_additive(
     """One setting at a time, by the unweighted log loss of held-out students."""
     data, quantiles = shown.trajectories, Quantiles.fit(smooth)
     learner = AdditiveLearner(quantiles.of(smooth), data.actions, data.n_actions)
+    n_tried = 1 if data.n_actions > MANY_ACTIONS else parts.count
 
-    def attempt(ridge: float, alpha: float) -> _Trial:
+    def attempt(ridge: float, alpha: float, n_copies: int = n_tried) -> _Trial:
         weights = parts.training_weights(_unit_weights(shown.quality, alpha))
-        additive = learner.fit(weights, ridge)
-        held_out = log_softmax(parts.held_out(learner.logits(additive)).astype(float))
-        loss = -held_out[np.arange(data.n_rows), data.actions].mean()
+        additive = learner.fit(weights[:n_copies], ridge)
+        rows = np.flatnonzero(parts.of_row < n_copies)
+        held_out = log_softmax(learner.logits(additive)[rows, parts.of_row[rows]].astype(float))
+        loss = -held_out[np.arange(len(rows)), data.actions[rows]].mean()
         return _Trial(loss, additive, ridge, alpha)
 
     best = attempt(ridges[0], alphas[0])
@@ -173,7 +175,9 @@ def _choose_additive(
         if (trial := attempt(best.ridge, alpha)).loss > best.loss - margin(data.n_rows):
             break
         best = trial
-    return quantiles, best
+    return quantiles, best if n_tried == parts.count else attempt(
+        best.ridge, best.alpha, parts.count
+    )
 
 
 def _unit_weights(quality: Array, alpha: float) -> Array:

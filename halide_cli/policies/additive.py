@@ -9,6 +9,8 @@ from halide_cli.policies.network import log_softmax
 from halide_cli.stats.splines import LinearSpline
 from halide_cli.trajectories import Array
 
+# Each action has inputs of its own, so a fit's cost grows with the square of their number.
+MANY_ACTIONS = 8
 _KNOTS = 4  # per input, at its quantiles
 _MOST_KNOTS = 600  # in all, so wide inputs get fewer each
 _KNOT_PENALTY = 3.0  # relative to a slope's: straight lines extrapolate more safely
@@ -39,7 +41,8 @@ class AdditiveLearner:
     """Ridge multinomial regressions on one basis: one copy for each set of row weights."""
 
     def __init__(self, inputs: Array, actions: Array, n_actions: int) -> None:
-        self._spline = LinearSpline.fit(inputs, min(_KNOTS, _MOST_KNOTS // inputs.shape[1]))
+        in_all = _MOST_KNOTS * MANY_ACTIONS // max(n_actions, MANY_ACTIONS)
+        self._spline = LinearSpline.fit(inputs, min(_KNOTS, in_all // inputs.shape[1]))
         self._basis = _basis(self._spline, inputs)
         self._gram = (self._basis.T @ self._basis).astype(float)
         self._taken = np.eye(n_actions, dtype=np.float32)[:, actions]

@@ -5,13 +5,14 @@ prediction from a copy that never saw its student, and whatever is fitted on top
 predictions meets the errors that new students will bring.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from halide_cli.data.history import Tracker
 from halide_cli.diagnostics import Diagnostics, Loop
-from halide_cli.policies.additive import Additive
+from halide_cli.policies.additive import MANY_ACTIONS, Additive
 from halide_cli.policies.network import Networks, log_softmax
 from halide_cli.policies.pooling import Pooling, pooled, shares_of
 from halide_cli.policies.quantiles import Quantiles
@@ -31,6 +32,7 @@ from halide_cli.trajectories import Array, Trajectories
 MEMBERS = ("additive", "networks", "trees", "GRUs")
 # Trees cost the most, as each round grows one for every action, and gain least from more copies.
 _FEW_COPIES, _MANY_CELLS = 3, 40_000  # rows times actions
+_MOST_HASTE = 2.5  # times the learning rate. Longer steps lose more than they save
 _ROWS_A_CHANGE = 250  # with fewer for each feature, its changes make a GRU overfit
 
 
@@ -128,6 +130,12 @@ def _fit_trees(
     """The copies, and their held-out log-probabilities [row, action]."""
     parts = Parts.deal(
         data, rng, N_PARTS if data.n_rows * data.n_actions <= _MANY_CELLS else _FEW_COPIES
+    )
+    haste = min(max(1, data.n_actions / MANY_ACTIONS), _MOST_HASTE)
+    settings = replace(
+        settings,
+        learning_rate=settings.learning_rate * haste,
+        patience=math.ceil(settings.patience / haste**2),
     )
     copies, loops, held_out = [], [], np.empty((data.n_rows, data.n_actions))
     for part in range(parts.count):

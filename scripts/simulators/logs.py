@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-ACTIONS = np.array(["hint", "solve", "example", "skip", "read", "watch", "ask", "review"])
+_NAMED = ["hint", "solve", "example", "skip", "read", "watch", "ask", "review"]
+ACTIONS = np.array(_NAMED + [f"tool {number}" for number in range(22)])
 SHAPES: dict[str, list[Any]] = {
     "students": [12, 25, 60, 150, 400],
     "steps": [1, 3, 6, 12, 30, 80],
@@ -203,7 +204,7 @@ FAULTS = {
     ),
     "durations for times": Fault(
         lambda log, grades, rng: (log.assign(time=rng.lognormal(3, 1, len(log))), grades),
-        {"habit": "markov", "n_actions": 5},
+        {"habit": "markov", "n_actions": 5, "records": False},
     ),
     "copied students": Fault(_copies, {"features": 4}),
     "copied students, no features": Fault(_copies, {"features": 0, "records": False, "steps": 30}),

@@ -125,6 +125,20 @@ def test_the_hierarchy_is_skipped_only_where_held_out_students_rule_it_out(plant
         assert forced.structure().strategy_given_state.shape == (2, 3)
 
 
+def test_the_shortcuts_for_many_actions_still_beat_a_linear_policy():
+    rng = np.random.default_rng(0)
+    states = rng.normal(size=(2400, 3))
+    logits = states @ rng.normal(size=(3, 12))
+    logits[:, 0] += 4 * (states[:, 0] * states[:, 1] > 0)  # which no additive policy can learn
+    truth = log_softmax(logits)
+    actions = planted.draw(rng, np.exp(truth))
+    train, test = planted.split(planted.trajectories(rng, states, actions, 8, n_actions=12))
+    predictor, _ = planted.fit("halide_plus", train, {"Q": 1, "O": 1, "gru": None})
+    best = -truth[np.arange(2400), actions][-test.n_rows :].mean()
+    linear = LogisticRegression().fit(train.states, train.actions).predict_log_proba(test.states)
+    assert best < log_loss(predictor, test) < -linear[np.arange(test.n_rows), test.actions].mean()
+
+
 def test_a_fixed_alpha_tilts_the_policy_and_a_chosen_one_does_not():
     rng = np.random.default_rng(0)
     good = np.arange(400) % 2
