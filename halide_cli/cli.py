@@ -13,6 +13,7 @@ COMMANDS = {
     "init": "describe a platform's raw export in a YAML file, for you to edit",
     "run": "cross-validate a method by semester; with -m or experiment=, a sweep",
     "check": "read a data set and show its problems, its semesters and the folds",
+    "describe": "write a page of what students do, and what goes with success",
     "fit": "train one model on all semesters",
     "predict": "apply a saved model to a log",
     "explain": "write a page that shows what a model has learned",

@@ -27,12 +27,17 @@ def use_one_thread() -> None:
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
 
 
-def run_hydra(task: Callable[[dict[str, Any]], None], *, writes_output: bool) -> None:
+def run_hydra(
+    task: Callable[[dict[str, Any]], None],
+    *,
+    writes_output: bool,
+    words: Sequence[str] | None = None,
+) -> None:
     """Call `task` with the resolved settings of a command that takes no sweep.
 
     With `writes_output` the task finds its folder, not yet made, in `session.output_folder()`.
     """
-    _with_settings(sys.argv[1:], task, writes_output=writes_output)
+    _with_settings(sys.argv[1:] if words is None else words, task, writes_output=writes_output)
 
 
 def dataset_node(

@@ -1,0 +1,1 @@
+"""`halide describe`: what students do, and what goes with success, with no model."""

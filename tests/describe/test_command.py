@@ -1,0 +1,127 @@
+"""`halide describe` on files, as a user runs it."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from halide_cli import cli
+from halide_cli.commands.hydra.app import dataset_node
+from halide_cli.describe.description import describe, read
+from halide_cli.describe.page import summary
+from halide_cli.errors import InputError
+from scripts.simulators.sequences import as_dataset, draw_log, ids
+from tests.pages.lettering import lettering
+
+FILES = "dataset=table dataset.decisions=log.csv dataset.students=grades.csv"
+COLUMNS = {
+    "transitions.csv": ["group", "action", "next", "count", "share"],
+    "behaviours.csv": ["behaviour", "correlation", "low", "high", "verdict"],
+    "types.csv": ["type", "name", "share", "outcome", "low", "high"],
+}
+
+
+@pytest.fixture
+def halide(tmp_path, monkeypatch):
+    def run(words):
+        monkeypatch.setattr(sys, "argv", ["halide", *words.split()])
+        cli.main()
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+def course(students=80):
+    """Every second student asks for hints, and scores less."""
+    rng, asks = np.random.default_rng(0), np.arange(students) % 2
+    odds = np.array([[6, 1, 2], [1, 6, 2]])[asks]
+    log = draw_log(lambda *_: odds, rng.integers(15, 30, students), rng)
+    log["action"] = log["action"].map({"a0": "try", "a1": "=<b>$hint$", "a2": "read"})
+    scores = 70 - 20 * asks + rng.normal(0, 5, students)
+    return log, pd.DataFrame({"student": ids(students), "quality": scores})
+
+
+def test_a_messy_course_gets_a_true_page_that_names_nobody(halide, tmp_path, capsys):
+    log, grades = course()
+    log["comment"] = [f"Quill wrote {row}" for row in log.index]  # no feature is asked about
+    log["shown"] = log["action"]
+    log.loc[5, "action"] = "write to Mr Quill"
+    grades["room"] = ["Mr Quill's"] * 2 + ["east", "all"] * 39
+    log.to_csv("log.csv", index=False)
+    grades.drop(index=79).to_csv("grades.csv", index=False)
+    with lettering() as words:
+        halide(f"describe {FILES} folds=students --output out --by room")
+    leads = ("More try goes with a higher", "More =<b>$hint$ goes with a lower")
+    assert capsys.readouterr().out.startswith(leads)
+
+    tables = {name: pd.read_csv(f"out/{name}") for name in COLUMNS}
+    assert {name: list(table) for name, table in tables.items()} == COLUMNS
+    transitions = tables["transitions.csv"]
+    assert set(transitions["group"]) == {"all", "east", "room=all"}
+    assert transitions.query("group == 'all'")["count"].sum() == len(log) - 80
+    np.testing.assert_allclose(transitions.groupby(["group", "action"])["share"].sum(), 1)
+    assert "'=<b>$hint$" in set(transitions["action"])
+    kinds = tables["types.csv"].sort_values("outcome")
+    np.testing.assert_allclose(kinds["outcome"], [50, 70], atol=2)
+    assert kinds["name"].iloc[1].startswith("Mostly try")
+
+    page = (tmp_path / "out" / "index.html").read_text()
+    assert "These are associations" in page and "groups by room differ" in page
+    assert "<b>$hint" not in page and "1 has no grade" in page
+    written = [path.read_text("latin-1") for path in (tmp_path / "out").iterdir()]
+    assert words and not any("Quill" in text or "s0000" in text for text in [*written, *words])
+    with pytest.raises(SystemExit):
+        halide(f"describe {FILES} --output out")
+    assert "--overwrite" in capsys.readouterr().err
+
+
+def test_a_log_with_no_grades_and_no_order_still_gets_its_shares(halide, tmp_path, capsys):
+    log, _ = course(12)
+    log.assign(time=0, row=log.index).to_csv("log.csv", index=False)
+    halide("describe dataset.decisions=log.csv --output out")
+    printed = capsys.readouterr()
+    assert "Nothing is said of success" in printed.out
+    assert printed.err.count("warning:") == 1 and "dataset.ties=file_order" in printed.err
+    assert pd.read_csv("out/transitions.csv").empty and pd.read_csv("out/behaviours.csv").empty
+    assert pd.read_csv("out/types.csv")["share"].tolist() == [1]
+    assert {path.stem for path in (tmp_path / "out").glob("*.png")} == {"steps", "sequences"}
+
+
+def test_a_student_who_returns_counts_once(tmp_path):
+    log, _ = course(12)
+    log = pd.concat([log.assign(semester=year) for year in (2020, 2021, 2022)], ignore_index=True)
+    log.loc[(log["student"] < "s000002") & (log["time"] == 3), "action"] = "call home"
+    log.assign(time=log.index).to_csv(tmp_path / "log.csv", index=False)
+    settings = [f"dataset.decisions={tmp_path}/log.csv", "dataset.checks.copies=keep"]
+    found = describe(read(dataset_node(settings)))
+    assert len(found.actions.lengths) == 36
+    assert found.actions.units.max() == 11 and found.actions.names[-1] == "(other)"
+
+
+@pytest.mark.parametrize("alike", [True, False])
+def test_students_who_are_all_alike_or_in_one_class_get_no_claim(alike):
+    log, grades = course(12)
+    if alike:
+        log = log[log["time"] < 4].assign(action=lambda log: log["time"] % 2)
+    columns = {"quality": grades["quality"], "class": "one", "half": np.arange(12) // 6}
+    found = describe(as_dataset(log, columns, "class"), "half")
+    assert ("hardly differ" if alike else "in only 1 cluster") in str(summary(found))
+    assert (found.tables["behaviours.csv"][["low", "high"]] == [-1, 1]).all(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("students", "by", "message"),
+    [(4, None, "is taken by 5 students"), (30, "name", "fewer than two"), (30, "x", "no such col")],
+)
+def test_what_cannot_be_described_is_refused(students, by, message):
+    log, grades = course(students)
+    dataset = as_dataset(log, {"quality": grades["quality"], "name": "N" + grades["student"]})
+    with pytest.raises(InputError, match=message):
+        describe(dataset, by)
+
+
+def test_it_loads_no_learning_library():
+    code = "import sys, halide_cli.describe.page; print({'torch', 'lightgbm'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
