@@ -33,7 +33,7 @@ keep:
       "*auto-saved*", "*autosaved*", "*overdue*", "*marked as abandoned*", "*awarded the badge*",
       "*ated the '*' activity with*", "*ated section number*", "*the grading *",
       "*added the user * to the group*", "*removed the user * the group*", "*created a backup*",
-      "*the tour with id*", "*deleted locks for*"]
+      "*ted the group with id*", "*the tour with id*", "*deleted locks for*"]
 
 features: []  # the other columns describe the event itself
 graded: auto

@@ -68,6 +68,12 @@ def test_moodle_with_columns_deleted_and_grades_by_user_id(tmp_path, language, k
     assert dataset.grades["quality"].tolist() == [1, 2, 3]
 
 
+def test_moodles_columns_are_not_counted_across_a_deleted_description(tmp_path):
+    rows = moodle(visits(("Al Bo", 5)), "de").split("\n")
+    log = pd.DataFrame([row.split(",") for row in rows]).drop(columns=6)
+    assert "no column" in refusal(read, tmp_path, "moodle", log.to_csv(index=False, header=False))
+
+
 def test_moodle_keeps_a_groups_submission_but_not_who_joins_a_group(tmp_path):
     others = [
         ("Al Bo", 5, "Cc", "created a file submission for the group with id '2'."),
@@ -88,9 +94,9 @@ def test_a_chinese_gradebook_without_its_time_of_download(tmp_path):
     }
 
 
-def test_spaces_still_part_the_numbers_of_an_id(tmp_path):
+def test_an_id_may_gain_a_decimal_but_not_move_a_space(tmp_path):
     log = "student,action\n1 23,p\n4,p\n4,q\n"
-    assert students(from_text(tmp_path, log, "student,quality\n12 3,1\n4,2\n")) == {"4": 2}
+    assert students(from_text(tmp_path, log, "student,quality\n12 3,1\n4.0,2\n")) == {"4": 2}
 
 
 @pytest.mark.parametrize(("name", "encoding"), [("Jürgen", "cp850"), ("José", "mac-roman")])
@@ -225,6 +231,7 @@ def test_canvas(tmp_path):
     dataset = read(tmp_path, "canvas", log, students=book)
     assert dataset.grades["quality"].tolist() == [80, 60]
     assert "row 6" in finding(dataset, "test student").message
+    assert not any("is blank" in own.message for own in dataset.findings)
     by_quiz = read(tmp_path, "canvas", log, students=book, **{"columns.quality": "Quiz (1)"})
     assert students(by_quiz) == {"12": 2}
 

@@ -55,7 +55,7 @@ def infer_features(positions: Mapping[str, int], reader: NumberReader) -> dict[s
         width = sum(width for width in widths if width <= limits.MAX_CATEGORIES)
         _require_room(sheet.name, len(sheet.rows), width)
     gaps = {name: int(pd.isna(values).sum()) for name, values in features.items()}
-    gappy = [f"{quoted(name)} ({count:,})" for name, count in gaps.items() if count]
+    gappy = [f"{count:,} in {quoted(name)}" for name, count in gaps.items() if count]
     if gappy:
         findings.note(
             f"{sheet.name}: empty cells in {counted(len(gappy), 'feature')}: {listing(gappy)}."

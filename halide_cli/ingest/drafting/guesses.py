@@ -33,7 +33,7 @@ NAMES = {
     ],
     "time": ["time", "timestamp", "date time", "time created", "event time", "created at", "when"],
     "day": ["day", "date", "course day", "day number"],
-    "order": ["order", "sequence", "seq", "step"],
+    "order": ["order", "order id", "event number", "sequence", "seq", "step", "step number"],
 }
 _FULL_NAMES = ("{First name} {Last name}", "{First name} {Surname}")
 _PERSON = re.compile(r"student|user|learner|participant|pupil|person|mail|matric")

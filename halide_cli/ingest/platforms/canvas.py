@@ -1,5 +1,6 @@
 """Canvas's gradebook, which is known by its header, so that it goes with any platform's log."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,4 +27,5 @@ def as_grades(sheet: Sheet, findings: Findings) -> Sheet:
             sheet = sheet.with_column(index, column.name, cells)
     if test.any():
         findings.note(f"{sheet.at(test)}: Canvas's test student, left out.", int(test.sum()))
-    return sheet.keep(~test)
+    unnamed = (~flags(pc.not_equal(sheet.column(index).text, "")) for index in (0, 1, login))
+    return sheet.keep(~test & ~np.all([*unnamed], axis=0))  # as is the row of posting policies

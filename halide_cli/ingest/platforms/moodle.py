@@ -1,7 +1,6 @@
 """Moodle's downloads, whose columns have the same places in every language."""
 
 import re
-from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -33,12 +32,12 @@ def in_english(sheet: Sheet) -> Sheet:
     """
     if find(sheet, "Event name") is not None:
         return sheet
-    places = range(_HEADER.index("Origin") + 3)
-    origins = (index - 1 for index in places[5:] if _mostly(sheet, index, _ORIGINS))
-    described = (index for index in places[4:] if _mostly(sheet, index, _USER_ID))
-    if not (context := next(chain(origins, described), 3) - 3):
+    time = next((index for index in range(3) if _mostly(sheet, index, _CLOCK)), 0)
+    described = (index for index in range(time + 4, time + 7) if _mostly(sheet, index, _USER_ID))
+    whole = [time + 6] if _mostly(sheet, time + 7, _ORIGINS) else []
+    if not (places := [*whole, *described]):
         return sheet
-    time = next((index for index in range(context) if _mostly(sheet, index, _CLOCK)), 0)
+    context = places[0] - 3
     names = dict(enumerate(_HEADER[3:], start=context)) | {time: "Time"}
     people = _HEADER[2:3] if _mostly(sheet, time + 1, "^-$") else _HEADER[1:3]
     names |= dict(zip(range(time + 1, context), people, strict=False))

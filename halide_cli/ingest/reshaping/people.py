@@ -107,7 +107,7 @@ def spelled_as_logged(
     strangers = labels.categories.difference(logged)
     ungraded = set(pd.Index(logged, dtype="str").difference(labels.categories))
     by_case = {own.lower().removeprefix(_MAILTO): own for own in sorted(ungraded)}
-    by_letters = {_letters(own): own for own in sorted(ungraded)}
+    by_bare_id = {_bare(own): own for own in sorted(ungraded)}
     addresses, cased, spaced = {}, {}, {}
     for own in strangers if ungraded else ():
         plain = own.removeprefix(_MAILTO)
@@ -116,10 +116,12 @@ def spelled_as_logged(
             addresses[own] = min(same)
         elif plain.lower() in by_case and settings.checks.case != "keep":
             cased[own] = by_case[plain.lower()]
-        elif _letters(own) in by_letters:
-            spaced[own] = by_letters[_letters(own)]
+        elif _bare(own) in by_bare_id:
+            spaced[own] = by_bare_id[_bare(own)]
     if spaced:
-        findings.note(f"{column.place}: names were matched to the log's without spaces and commas.")
+        findings.note(
+            f"{column.place}: ids were matched to the log's, but for spaces, commas or .0."
+        )
     if not (settings.format.decisions.encoding or settings.format.students.encoding):
         _ask_of_encodings(column.place, strangers, ungraded, findings)
     if addresses:
@@ -132,9 +134,14 @@ def spelled_as_logged(
     return sheet.with_column(index, column.name, pa.chunked_array(cells))
 
 
-def _letters(name: str) -> str:
-    """Chinese and Korean join the two names. But class 1's pupil 23 is not class 12's pupil 3."""
-    return name if re.search(r"\d", name) else re.sub(r"[\s,]", "", name)
+def _bare(name: str) -> str:
+    """Chinese and Korean join the two names, but class 1's pupil 23 is not class 12's pupil 3.
+
+    pandas writes 7.0 for 7 in a column that has a blank.
+    """
+    if re.search(r"\d", name):
+        return re.sub(r"^(\d+)\.0$", r"\1", name)
+    return re.sub(r"[\s,]", "", name)
 
 
 def _ask_of_encodings(
