@@ -66,7 +66,7 @@ def values_grid(values: pd.DataFrame, caption: str, digits: int = 3) -> Grid:
     rows = [
         [
             Cell(row["policy"]),
-            Cell(row["verdict"], bold=row["verdict"] != "unclear"),
+            Cell(row["verdict"]),  # not bold, which in a report means best
             Cell(signed(row["value"], digits).removeprefix("+")),
             *map(Cell, estimate_texts(row["gain"], row, digits)),
             *(Cell(signed(row["true_gain"], digits)) for _ in truth),

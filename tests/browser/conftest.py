@@ -12,8 +12,10 @@ from halide_cli import cli
 from halide_cli.report.build import write_report
 from halide_cli.report.settings import report_settings
 from scripts.simulators.planted_logs import plant
+from scripts.simulators.trials import trial
 from tests.model.course import fit_small
 from tests.report.folders import TUTOR, make_run
+from tests.value.test_arms import page_of
 
 LONG = "0f8fad5bd9cb469fa16570867728950e" * 4
 ACTIONS = ["例題を見る", "练习", LONG]
@@ -30,6 +32,9 @@ def _report(folder):
     for skill, name in enumerate(["提案手法", LONG, "edm"]):
         fields = {"dataset": dataset, "warnings": ("",), "summaries": (f"'{LONG}' is empty.",)}
         make_run(folder / "runs", name, skill=skill / 2, actions=ACTIONS, **fields)
+    tuned = {"skill": 1, "actions": ACTIONS, "arguments": (f"dataset.decisions={LONG}",)} | fields
+    for q in (2, 4):
+        make_run(folder / "runs", "halide", settings={"Q": q}, validation=q, **tuned)
     write_report([folder / "runs"], folder / "page", report_settings(metrics=["f1"], resamples=20))
 
 
@@ -61,6 +66,10 @@ def _trial(folder):
     _halide("trial", "dataset=planted", "--students", 30, "--output", folder / "page")
 
 
+def _arms(folder):
+    page_of(trial(0)).write(folder / "page")
+
+
 @pytest.fixture(scope="module")
 def built(chromium, tmp_path_factory):
     """Builds a page once. It asks for the browser first, so that a skip costs nothing."""
@@ -80,7 +89,7 @@ def address(request, built):
     return built(request.param)
 
 
-@pytest.fixture(params=[_report, _explain, _value, _trial], ids=lambda f: f.__name__[1:])
+@pytest.fixture(params=[_report, _explain, _value, _trial, _arms], ids=lambda f: f.__name__[1:])
 def any_address(request, built):
     return built(request.param)
 

@@ -12,7 +12,7 @@ from urllib.request import url2pathname
 
 import pytest
 
-from tests.browser.conftest import require
+from tests.browser.conftest import _explain, require
 
 PHONE = {"width": 360, "height": 740}
 PATIENCE = 120  # seconds; only a failure waits that long
@@ -120,6 +120,13 @@ def test_figures_are_whole_and_rows_keep_their_names_at_any_width(chromium, any_
             assert page.evaluate(SIDEWAYS) == 0, width
             assert page.evaluate(CROPPED) == [], width
             assert page.evaluate(HIDDEN) == [], width
+
+
+def test_a_phone_enlarges_a_shrunken_figure_on_request(chromium, built):
+    with opened(chromium, built(_explain)) as page:
+        page.get_by_label("Enlarge").first.check()
+        assert len(page.evaluate(CROPPED)) == 1
+        assert page.evaluate(SIDEWAYS) == 0
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
