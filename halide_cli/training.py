@@ -76,7 +76,8 @@ def fit_model(
         if quality.credit == "decision":
             # A stream of its own, so that the method's draws do not depend on the credit.
             rng = np.random.default_rng(named_seed(_users_seed(seed), "credit"))
-            shown = replace(shown, quality=decision_quality(shown, rng, context.diagnostics))
+            credit = decision_quality(shown, context.history, rng, context.diagnostics)
+            shown = replace(shown, quality=credit)
         if data == "e":
             shown = _of_experts(shown, training, ranking)
         predictor = method.fit(shown, context)

@@ -5,6 +5,6 @@ defaults:
 
 _target_: halide_cli.methods.gain.HalideGain
 name: halide_gain
-boldness: 8.0          # log odds that an action gains for each standard error of its advantage
+boldness: 32.0         # the most log odds that an action gains for each standard error of its advantage; the log may allow less
 support: 0.03          # an action this much rarer than the likeliest one is never promoted
 hidden_cause: 0.1      # with estimated propensities: the least correlation that is put down to confounding

@@ -2,28 +2,33 @@
 
 import numpy as np
 
+from halide_cli.data.history import Tracker
 from halide_cli.diagnostics import Diagnostics
 from halide_cli.methods.base import FitContext, load_method
-from halide_cli.methods.gain import GainPredictor
+from halide_cli.methods.gain import HalideGain
 from halide_cli.trajectories import Array, Demonstrations
 
 
 def decision_quality(
-    shown: Demonstrations, rng: np.random.Generator, diagnostics: Diagnostics
+    shown: Demonstrations,
+    history: Tracker | None,
+    rng: np.random.Generator,
+    diagnostics: Diagnostics,
 ) -> Array:
     """z = E[A] / sqrt(mean E[A^2]), for the advantage A of each action taken. [row]
 
     The divisor holds the posterior variance, so a log that says little gives nearly equal weights.
     """
     data = shown.trajectories
-    model = load_method("halide_gain").fit(shown, FitContext(rng))
-    assert isinstance(model, GainPredictor)
+    method = load_method("halide_gain")
+    assert isinstance(method, HalideGain)
+    _, usual, advantage = method.estimate(shown, FitContext(rng, history=history))
     taken = np.arange(data.n_rows), data.actions
-    mean, deviation = (values[taken] for values in model.advantages(data))
+    mean, deviation = (values[taken] for values in advantage.of(data.states, data.steps, usual))
     diagnostics.note(
         "Each decision is weighted by its estimated advantage (quality.credit=decision)."
     )
-    if model.departure == 0:
+    if advantage.evidence <= 1:
         diagnostics.note(
             "The log gives too little evidence that any action teaches more, so those weights "
             "are mostly noise."

@@ -1,4 +1,4 @@
-"""HALIDE-gain: the students' own behaviour, left only as far as the evidence carries it."""
+"""HALIDE-gain: the students' own behaviour, left only as far as the log can vouch for."""
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
@@ -9,22 +9,27 @@ from pydantic import Field
 from halide_cli.methods.base import FitContext
 from halide_cli.methods.logistic import Logistic
 from halide_cli.policies.network import log_softmax
-from halide_cli.rewards.advantage import Advantage, fit_advantage
+from halide_cli.rewards.advantage import Advantage, contrasts_of, fit_advantage
+from halide_cli.rewards.planning import Episodes
 from halide_cli.settings import NonNegative, Share
+from halide_cli.stats.nested import Effects
+from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import (
     Array,
     Demonstrations,
     Forecast,
     Memory,
     Predictor,
-    Trajectories,
     replay,
 )
 
-# Bayes factors at which the policy starts to depart, departs fully, and calls the evidence clear.
+# Bayes factors. With estimated propensities, the policy starts to depart at the first and departs
+# fully at the second. Logged ones need no gate: following chance costs nothing on average.
 _EVEN, _ENOUGH, _CLEAR = 1.0, 2.0, 10.0
-_ENOUGH_IF_LOGGED = 1.25  # no confounder can mislead it then, so weak evidence errs only by luck
-_KEPT = 0.02  # of the imitator, so that a log made under this policy can value others
+_RUNGS = 2 ** np.linspace(-14, 0, 29)  # the shares of `boldness` that are tried
+_MOST_ROWS = 50_000  # that the policy is planned on
+_PLANNED = 0.5  # the planned advantages' greatest weight: they and the plain ones err differently
+_FARTHEST = 0.995  # a little of the imitator stays, so that no action becomes impossible
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +37,9 @@ class GainPredictor(Predictor):
     kind: ClassVar[str] = "gain"
     teaches: ClassVar[bool] = True  # its probabilities are offers, not predictions of students
     imitator: Predictor
-    advantage: Advantage
+    advantage: Advantage  # allowing for the policy's own later choices
     departure: float  # 0 is the imitator
-    boldness: float
+    boldness: float  # as far as the log reaches
     support: float
 
     def start(self, n_students: int) -> Memory:
@@ -47,19 +52,11 @@ class GainPredictor(Predictor):
             return forecast, memory
         usual = forecast.probabilities
         gain, deviation = self.advantage.of(states, memory["step"], usual)
-        tried = usual >= self.support * usual.max(axis=1, keepdims=True)
-        error = np.sqrt(np.mean(deviation**2, axis=1, keepdims=True, where=tried)) + 1e-300
-        logits = np.log(usual + 1e-300) + self.boldness * np.where(tried, gain, 0) / error
-        tilted = np.exp(log_softmax(np.where(tried, logits, -np.inf)))
-        return Forecast(usual + self.departure * (1 - _KEPT) * (tilted - usual)), memory
+        tilted = _tilted(usual, _scores(usual, gain, deviation, self.support), self.boldness)
+        return Forecast(usual + self.departure * (tilted - usual)), memory
 
     def observe(self, memory: Memory, actions: Array) -> Memory:
         return {**self.imitator.observe(memory, actions), "step": memory["step"] + 1}
-
-    def advantages(self, trajectories: Trajectories) -> tuple[Array, Array]:
-        """What each action adds to the outcome, and that figure's deviation. [row, action]"""
-        usual = replay(self.imitator, trajectories).probabilities
-        return self.advantage.of(trajectories.states, trajectories.steps, usual)
 
 
 @dataclass(frozen=True)
@@ -68,22 +65,76 @@ class HalideGain(Logistic):
     support: Share
     confounding: Annotated[float, Field(ge=0, le=1, alias="hidden_cause")]
 
+    def estimate(
+        self, shown: Demonstrations, context: FitContext
+    ) -> tuple[Predictor, Array, Advantage]:
+        """The imitator, its probabilities [row, action], and the advantages against it."""
+        imitator = super().fit(shown, context)
+        usual = replay(imitator, shown.trajectories).probabilities
+        advantage = fit_advantage(shown, usual, context.history, self.confounding, context.rng)
+        return imitator, usual, advantage
+
     def fit(self, demonstrations: Demonstrations, context: FitContext) -> GainPredictor:
-        imitator = super().fit(demonstrations, context)
-        usual = replay(imitator, demonstrations.trajectories).probabilities
-        advantage = fit_advantage(demonstrations, usual, self.confounding, context.rng)
-        enough = _ENOUGH_IF_LOGGED if advantage.logged_share == 1 else _ENOUGH
-        departure = float(np.interp(advantage.evidence, [_EVEN, enough], [0, 1]))
+        imitator, usual, advantage = self.estimate(demonstrations, context)
+        departure = float(np.interp(advantage.evidence, [_EVEN, _ENOUGH], [0, 1]))
+        if advantage.logged_share == 1:
+            departure = float(advantage.weights.any())
+        boldness = 0.0
+        if departure:
+            boldness, advantage = self._plan(demonstrations, usual, advantage, context.rng)
         context.diagnostics.chosen |= {
             "evidence": round(advantage.evidence, 3),
             "departure": round(departure, 3),
+            "boldness": round(boldness, 3),
         }
-        for sentence in _account(advantage, departure):
+        for sentence in _account(advantage, departure, held_back=boldness < self.boldness):
             context.diagnostics.note(sentence)
-        return GainPredictor(imitator, advantage, departure, self.boldness, self.support)
+        return GainPredictor(imitator, advantage, _FARTHEST * departure, boldness, self.support)
+
+    def _plan(
+        self, shown: Demonstrations, usual: Array, advantage: Advantage, rng: np.random.Generator
+    ) -> tuple[float, Advantage]:
+        """The greatest boldness in the trust region, and the advantages under that policy."""
+        order = rng.permutation(len(shown.returns))
+        n_chosen = 2 + np.searchsorted(shown.trajectories.lengths[order].cumsum(), _MOST_ROWS)
+        data = shown.trajectories.select(order[:n_chosen])
+        rows = shown.trajectories.rows_of(order[:n_chosen])
+        contrasts, usual = contrasts_of(shown, usual)[rows], usual[rows]
+        functions = advantage.basis.of(data.states, data.steps).astype(np.float32)
+        episodes = Episodes.of(data, usual, contrasts, functions, Parts.deal(data, rng))
+        gain, deviation = advantage.of(data.states, data.steps, usual)
+
+        def policy(gain: Array, boldness: float) -> Array:
+            return _tilted(usual, _scores(usual, gain, deviation, self.support), boldness)
+
+        boldness = 0.0
+        for rung in self.boldness * _RUNGS:
+            if not episodes.within_reach(policy(gain, rung), gain):
+                break
+            boldness = float(rung)
+        terms = Effects(functions, *np.nonzero(advantage.weights))
+        added = np.zeros_like(advantage.weights)
+        added[terms.function, terms.action] = episodes.plan(
+            gain, terms, lambda planned: policy(planned, boldness)
+        )
+        # Planning builds on the advantages' errors too, so it counts as far as they are known.
+        added *= _PLANNED * np.sum(gain**2) / np.sum(gain**2 + deviation**2)
+        return boldness, advantage.plus(added)
 
 
-def _account(advantage: Advantage, departure: float) -> list[str]:
+def _scores(usual: Array, gain: Array, deviation: Array, support: float) -> Array:
+    """Advantages in standard errors, and NaN for actions too rare to promote. [row, action]"""
+    tried = usual >= support * usual.max(axis=1, keepdims=True)
+    error = np.sqrt(np.mean(deviation**2, axis=1, keepdims=True, where=tried)) + 1e-300
+    return np.where(tried, gain, np.nan) / error
+
+
+def _tilted(usual: Array, scores: Array, boldness: float) -> Array:
+    logits = np.log(usual + 1e-300) + boldness * scores
+    return np.exp(log_softmax(np.where(np.isnan(scores), -np.inf, logits)))
+
+
+def _account(advantage: Advantage, departure: float, held_back: bool) -> list[str]:
     if departure == 0:
         sentences = [
             "The log gives too little evidence that any action teaches more, so this policy "
@@ -91,11 +142,17 @@ def _account(advantage: Advantage, departure: float) -> list[str]:
         ]
     else:
         how = "clear" if advantage.evidence >= _CLEAR else "only weak"
+        how = "no" if advantage.evidence <= _EVEN else how
         far = "" if departure == 1 else f" {departure:.0%} of the way"
         sentences = [
             f"The log gives {how} evidence that the actions matter. This policy moves{far} "
             "towards those that seem to teach more."
         ]
+        if held_back:
+            sentences.append(
+                "Its choices may change what its later ones add, so it stays close enough to the "
+                "logged behaviour for the log to speak of whole episodes."
+            )
     if advantage.logged_share < 1:
         which = "Some" if advantage.logged_share else "The"
         sentences.append(

@@ -152,6 +152,12 @@ def _share_splines(model: Tree, arrays: Arrays) -> None:
         additive["spline"] = additive.pop("bends")
 
 
+def _state_whole_departures(model: Tree, arrays: Arrays) -> None:
+    """These models kept 2% of the imitator, whatever their departure."""
+    for gain in predictors(model, "gain"):
+        gain["departure"] *= 0.98
+
+
 # For each format, the steps that lead to it from the one before, in order.
 STEPS: dict[int, list[Step]] = {
     2: [_add_cell_rules, _add_unrecorded_facts, _add_absent_members],
@@ -168,6 +174,7 @@ STEPS: dict[int, list[Step]] = {
         _give_hierarchies_their_own_kinds,
         _name_subtasks_gaussians,
         _share_splines,
+        _state_whole_departures,
     ],
 }
 FORMAT_VERSION = max(STEPS)

@@ -63,6 +63,22 @@ class Basis:
         mean[0], scale[0] = 0.0, 1.0
         return replace(unscaled, mean=mean, scale=scale)
 
+    def widened(self, known: Array) -> "Basis":
+        """For wider states, of which it was fitted on the `known` features [feature] alone.
+
+        The others, which must come standardised, follow its inputs and have slopes only.
+        """
+        known, n_added, end = np.append(known, True), int(np.sum(~known)), 1 + len(self.centre)
+        projection = np.zeros((len(known), len(self.centre)))
+        projection[known] = self.projection
+        return replace(
+            self,
+            projection=np.hstack([projection, np.eye(len(known))[:, ~known]]),
+            centre=np.append(self.centre, np.zeros(n_added)),
+            mean=np.insert(self.mean, end, np.zeros(n_added)),
+            scale=np.insert(self.scale, end, np.ones(n_added)),
+        )
+
     @property
     def families(self) -> Array:
         """[function]"""

@@ -24,7 +24,6 @@ _CLEARLY = 3.0  # the held-out t statistic from which the actions count as movin
 class Mediators:
     weights: Array  # [function * action, mediator]
     effects: Array  # [student, mediator] what the student's actions added to it, cross-fitted
-    luck: Array  # [student, column] sums of the changes that neither state nor action explains
 
 
 def find_mediators(
@@ -33,13 +32,11 @@ def find_mediators(
     """From the basis `functions` [row, function] and the actions' `contrasts` [row, action]."""
     goes_on, n_actions = np.append(data.steps[1:] > 0, False), contrasts.shape[1]
     if not goes_on.any():
-        none = np.empty((len(data.lengths), 0))
-        return Mediators(np.empty((len(families) * n_actions, 0)), none, none)
+        return Mediators(np.empty((len(families) * n_actions, 0)), np.empty((len(data.lengths), 0)))
     sized, sizes = functions * _PRIOR_SIZE[families], np.repeat(_PRIOR_SIZE[families], n_actions)
     parts = Parts.deal(data, rng)
-    lateness = (data.steps / data.steps.max())[:, None] - 0.5
 
-    def explain(targets: Array, known: Array) -> tuple[Array, Array, Array]:
+    def explain(targets: Array, known: Array) -> tuple[Array, Array]:
         rows = rng.permutation(np.flatnonzero(known))[:_MOST_ROWS]
         by_state = CrossFit.of(sized[rows], parts.take(rows)).weights(targets[rows])
         left = targets - CrossFit.predict(sized, parts, by_state)
@@ -51,11 +48,9 @@ def find_mediators(
             effects += contrast[:, None] * CrossFit.predict(sized, parts, own)
         agreement = np.add.reduceat(left * effects * known[:, None], data.starts, dtype=float)
         moved = agreement.sum(axis=0) > _CLEARLY * np.sqrt(np.square(agreement).sum(axis=0))
-        luck = (left - effects) * known[:, None]
         return (
             (weights.mean(axis=0) * sizes[:, None])[:, moved],
             np.add.reduceat(effects[:, moved], data.starts, dtype=float),
-            np.add.reduceat(np.hstack([luck, luck * lateness]), data.starts),
         )
 
     inputs = functions[:, families == SLOPE]

@@ -61,8 +61,11 @@ class Effects:
 
     def summed(self, shares: Array, starts: Array) -> Array:
         """`under`, summed over each trajectory, an action at a time. [trajectory, column]"""
-        sums = [np.add.reduceat(self.functions * c[:, None], starts, dtype=float) for c in shares.T]
-        return np.stack(sums, axis=2)[:, self.function, self.action]
+        sums = np.empty((len(starts), len(self.action)))
+        for action, share in enumerate(shares.T):
+            terms = self.functions[:, self.function[self.action == action]] * share[:, None]
+            sums[:, self.action == action] = np.add.reduceat(terms, starts, dtype=float)
+        return sums
 
     def project(self, weights: Array, shares: Array) -> Array:
         """weights' `under`(shares) [weight, column], skipping the actions that have no share."""

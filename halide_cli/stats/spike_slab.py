@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import expit
 
 from halide_cli.trajectories import Array
 
-_CHAINS, _WARM_UP, _SWEEPS = 48, 12, 12
+_CHAINS, _WARM_UP, _SWEEPS = 32, 6, 10
 # An active coefficient's variance is scaled inverse chi-squared, in units of the target's.
-_TYPICAL_SIZE, _SIZE_WEIGHT = 0.06, 3.0
+_TYPICAL_SIZE, _SIZE_WEIGHT = 0.08, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,35 +37,42 @@ class Regression:
         return float(fit - np.linalg.slogdet(inner / precision)[1]) / 2
 
     def sample(
-        self, families: Array, priors: Array, rng: np.random.Generator
+        self, blocks: Array, families: Array, priors: Array, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         """The posterior mean of b [column] and draws [draw, column], by Gibbs sampling.
 
-        The columns of a family [column] share how large the active ones are, and how many, which
-        has a beta prior [family, 2]. Many short chains run at once.
+        The columns come in runs, the `blocks` [column] 0, 1, ..., each active or not as a whole.
+        The blocks of a family [block] share how large the active ones are, and how many, which has
+        a beta prior [family, 2]. Many short chains run at once.
         """
-        gram, moments = self.gram, self.moments
-        members = np.eye(len(priors))[families]  # [column, family]
-        sizes = members.sum(axis=0)
-        b, active = np.zeros((len(families), _CHAINS)), np.zeros((len(priors), _CHAINS))
+        starts = np.flatnonzero(np.diff(blocks, prepend=-1))
+        spans = list(map(slice, starts, [*starts[1:], None]))
+        # On its own axes a block's coefficients are independent, and their prior is the same.
+        axes = block_diag(*(np.linalg.eigh(self.gram[span, span])[1] for span in spans))
+        gram, moments = axes.T @ self.gram @ axes, self.moments @ axes
+        diagonal, kinds = np.diag(gram)[:, None], families[blocks]
+        members = np.eye(len(priors))[kinds]  # [column, family]
+        sizes = np.bincount(families)
+        b, active = np.zeros((len(blocks), _CHAINS)), np.zeros((len(priors), _CHAINS))
         slab, noise = np.full(active.shape, _TYPICAL_SIZE**2), np.ones(_CHAINS)
-        summed = np.zeros(len(families))
+        summed = np.zeros_like(b)
         for sweep in range(_WARM_UP + _SWEEPS):
             # Given the others, an active coefficient is normal with this variance. [column, chain]
-            variances = 1 / (np.diag(gram)[:, None] / noise + 1 / slab[families])
-            hurdles = rng.logistic(size=b.shape) - np.log(variances / slab[families]) / 2
+            variances = 1 / (diagonal / noise + 1 / slab[kinds])
+            narrowing = np.add.reduceat(np.log(variances / slab[kinds]), starts)
             jitter = rng.normal(size=b.shape) * np.sqrt(variances)
-            for j, family in enumerate(families):
-                pull = (moments[j] - gram[j] @ b + gram[j, j] * b[j]) / noise
-                centre, others = variances[j] * pull, active[family] - (b[j] != 0)
+            for span, family, narrowed in zip(spans, families, narrowing, strict=True):
+                pull = (moments[span, None] - gram[span] @ b + diagonal[span] * b[span]) / noise
+                centre, others = variances[span] * pull, active[family] - (b[span.start] != 0)
                 on, off = priors[family]
                 odds = (on + others) / (off + sizes[family] - 1 - others)
-                chosen = np.log(odds) + centre * pull / 2 > hurdles[j]
-                b[j], active[family] = chosen * (centre + jitter[j]), others + chosen
+                chance = expit(np.log(odds) + (np.sum(centre * pull, axis=0) + narrowed) / 2)
+                chosen = rng.random(_CHAINS) < chance
+                b[span], active[family] = chosen * (centre + jitter[span]), others + chosen
+                if sweep >= _WARM_UP:
+                    summed[span] += chance * centre  # less noisy than the draw itself
             squares = _SIZE_WEIGHT * _TYPICAL_SIZE**2 + members.T @ b**2
-            slab = squares / rng.chisquare(_SIZE_WEIGHT + active)
+            slab = squares / rng.chisquare(_SIZE_WEIGHT + members.T @ (b != 0))
             error = self.total - 2 * moments @ b + np.sum(b * (gram @ b), axis=0)
             noise = (1 + error) / rng.chisquare(1 + self.n_students, _CHAINS)
-            if sweep >= _WARM_UP:
-                summed += b.mean(axis=1)
-        return summed / _SWEEPS, b.T
+        return axes @ summed.mean(axis=1) / _SWEEPS, (axes @ b).T

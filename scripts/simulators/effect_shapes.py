@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import softmax
 
 from halide_cli.simulation.cohort import draw, explored
-from halide_cli.trajectories import Demonstrations, Forecast, Sequences, Trajectories
+from halide_cli.trajectories import Demonstrations, Sequences, Trajectories
 
 
 @dataclass(frozen=True)
@@ -140,31 +140,3 @@ class Quizzed(Tutor):
         expected = (knowledge - pretest) / np.sqrt(1 - pretest)
         outcome = expected + 0.02 * rng.normal(size=n)
         return self._shown(students, steps, outcome, logged), expected.mean()
-
-
-@dataclass(frozen=True)
-class Greedy:
-    """The plain alternative: least squares on the sum over steps of (action less its chances)
-    times the features, beside the first row, and then always the action that looks best."""
-
-    weights: np.ndarray  # [1 + feature, action]
-
-    @classmethod
-    def fit(cls, tutor, shown):
-        data = shown.trajectories
-        rows = np.column_stack([np.ones(data.n_rows), data.states])
-        contrasts = np.eye(data.n_actions)[data.actions] - tutor._usual(data.states, 0)
-        terms = (rows[:, :, None] * contrasts[:, None]).reshape(data.n_rows, -1)
-        columns = np.hstack([rows[data.starts], np.add.reduceat(terms, data.starts)])
-        found = np.linalg.lstsq(columns, shown.returns, rcond=1e-8)[0]
-        return cls(found[rows.shape[1] :].reshape(-1, data.n_actions))
-
-    def start(self, n_students):
-        return {}
-
-    def observe(self, memory, actions):
-        return memory
-
-    def predict(self, memory, states, gaps):
-        gains = self.weights[0] + states @ self.weights[1:]
-        return Forecast(np.eye(gains.shape[1])[gains.argmax(axis=1)]), memory

@@ -12,6 +12,8 @@ from halide_cli.settings import read_preset
 from halide_cli.simulation.catalogue import simulation
 from halide_cli.trajectories import replay
 from scripts.simulators.effect_shapes import Quizzed, Tutor
+from scripts.simulators.history import Encoded
+from scripts.simulators.outside import Outside
 
 
 def fit(name, shown, **overrides):
@@ -40,24 +42,99 @@ def test_a_small_log_teaches_where_a_quiz_shows_what_the_actions_did():
     assert tutor.share_of_headroom(fit("halide_gain", tutor.log(240))[0], 500) > 0.5
 
 
-@pytest.mark.parametrize(("logged", "departure"), [(True, 1), (False, 0.3)])
-def test_weak_evidence_carries_further_with_logged_chances(monkeypatch, logged, departure):
+def test_counts_of_earlier_actions_do_not_pass_for_mediators():
+    tutor = Quizzed()
+    shown = tutor.log(240)
+    plain, beside_history = (
+        predictor.advantage.evidence
+        for predictor in (
+            fit("halide_gain", shown, C=0.01)[0],
+            Encoded.fit(load_method("halide_gain", {"C": 0.01}), shown).predictor,
+        )
+    )
+    assert plain > 100 and np.log(beside_history) == pytest.approx(np.log(plain), rel=0.25)
+
+
+class Wearing(Outside):
+    """Over 24 steps, a hint is the best action, until half of the steps have had one."""
+
+    n_actions = 3
+
+    def begin(self, n, seed):
+        self.rng, self.hints, self.steps = np.random.default_rng(seed), np.zeros(n), 0
+        self.traits = self.rng.normal(size=(n, 2))
+        return self.traits
+
+    def step(self, students, actions):
+        self.hints, self.steps = self.hints + (actions == 0), self.steps + 1
+        outcomes = -((self.hints - 12) ** 2) / 16 + self.rng.normal(size=len(students))
+        return self.traits, np.full(len(students), self.steps < 24), outcomes
+
+
+def test_it_holds_back_where_always_taking_the_best_action_would_harm():
+    tutor, method = Wearing(), load_method("halide_gain", {"C": 0.01})
+    policy = Encoded.fit(method, tutor.log(300, 0))
+    assert tutor.value(policy, 500) > tutor.value(None, 500) + 0.5
+    assert policy.predictor.boldness < method.boldness / 8
+    greedy = replace(policy, predictor=replace(policy.predictor, boldness=method.boldness))
+    assert tutor.value(greedy, 500) < tutor.value(policy, 500) - 0.2
+
+
+def test_it_learns_from_the_history_that_an_action_wears_off():
+    encoded, shown = Encoded.of(Wearing().log(2000, 0))
+    data = shown.trajectories
+    usual, rng = np.full((data.n_rows, 3), 1 / 3), np.random.default_rng(0)
+    mean, _ = fit_advantage(shown, usual, encoded.tracker, 0.1, rng).of(
+        data.states, data.steps, usual
+    )
+    hints = (data.actions == 0).reshape(-1, 24)
+    expected = (hints.cumsum(axis=1) - hints).ravel() + (23 - data.steps) / 3
+    assert np.corrcoef(mean[:, 0], expected)[0, 1] < -0.8
+
+
+def test_it_is_bold_over_long_episodes_whose_decisions_do_not_interfere():
+    tutor = Tutor(n_features=6, lengths=(20, 24))
+    predictor, diagnostics = fit("halide_gain", tutor.log(800), C=0.1, boldness=5)
+    assert predictor.boldness == 5 and len(diagnostics.notes) == 1
+
+
+def test_an_action_that_ends_the_episode_sooner_is_not_blamed_for_it():
+    class Finishing(Wearing):
+        """Action 0 helps to finish, which scores 1. The longer it takes, the more students quit."""
+
+        def step(self, students, actions):
+            self.hints[students] += (actions == 0) * (self.rng.random(len(students)) < 0.7)
+            finished = self.hints[students] >= 3
+            goes_on = ~finished & (self.rng.random(len(students)) > 0.06)
+            return np.column_stack([self.hints, self.traits[:, 0]])[students], goes_on, finished
+
+    tutor = Finishing()
+    policy = Encoded.fit(load_method("halide_gain", {"C": 0.01}), tutor.log(600, 0))
+    assert tutor.value(policy, 2000) > tutor.value(None, 2000) + 0.15
+
+
+@pytest.mark.parametrize(
+    ("logged", "evidence", "departure"), [(True, 0.5, 1), (False, 1.3, 0.3), (False, 0.5, 0)]
+)
+def test_only_estimated_chances_need_evidence(monkeypatch, logged, evidence, departure):
     def weak(*arguments):
-        return replace(fit_advantage(*arguments), evidence=1.3)
+        return replace(fit_advantage(*arguments), evidence=evidence)
 
     monkeypatch.setattr("halide_cli.methods.gain.fit_advantage", weak)
-    predictor, _ = fit("halide_gain", Tutor(n_features=6).log(50, logged))
-    assert predictor.departure == pytest.approx(departure)
+    predictor, diagnostics = fit("halide_gain", Tutor(n_features=6).log(50, logged))
+    assert predictor.departure == pytest.approx(departure, abs=0.01)
+    assert ("no evidence" in diagnostics.notes[0]) == logged
 
 
 @pytest.mark.parametrize(
     "shown",
     [
-        Tutor("none", n_features=6).log(400),
+        Tutor("none", n_features=6).log(400, logged=False),
         Tutor("none", n_features=6, hidden=0.2).log(2000, logged=False),
         replace(Tutor(n_features=6).log(50), returns=np.ones(50)),
+        replace(Tutor(lengths=(4, 4)).log(50), propensities=np.ones(200)),
     ],
-    ids=["actions do nothing", "a hidden cause", "equal grades"],
+    ids=["actions do nothing", "a hidden cause", "equal grades", "no action was drawn"],
 )
 def test_without_evidence_it_is_exactly_the_imitator(shown):
     (teacher, diagnostics), (imitator, _) = fit("halide_gain", shown), fit("logistic", shown)
@@ -70,14 +147,14 @@ def test_without_evidence_it_is_exactly_the_imitator(shown):
 def test_without_its_wariness_the_hidden_cause_would_mislead_it(monkeypatch):
     monkeypatch.setattr("halide_cli.rewards.advantage._strongest_feature", lambda _: 0.0)
     shown = Tutor("none", n_features=6, hidden=0.2).log(2000, logged=False)
-    assert fit("halide_gain", shown, hidden_cause=0)[0].departure == 1
+    assert fit("halide_gain", shown, hidden_cause=0)[0].departure > 0.99
 
 
 def test_an_action_that_was_never_tried_is_not_promoted():
     shown = Tutor(n_features=6, n_actions=2).log(1000)
     data = replace(shown.trajectories, n_actions=3)
     predictor, _ = fit("halide_gain", replace(shown, trajectories=data))
-    assert predictor.departure == 1
+    assert predictor.departure > 0.99
     assert 0 < replay(predictor, data).probabilities[:, 2].max() < 0.001
 
 
@@ -93,10 +170,13 @@ def test_credit_follows_what_each_decision_added_and_fades_without_evidence():
     shown = tutor.log(1500)
     data = shown.trajectories
     added = tutor.effects(data.states)[np.arange(data.n_rows), data.actions]
-    z = decision_quality(shown, rng, Diagnostics())
+    z = decision_quality(shown, None, rng, Diagnostics())
     assert np.corrcoef(z, added)[0, 1] > 0.8 > 0.2 > np.corrcoef(shown.quality, added)[0, 1]
     assert 0.8 < z.std() <= 1
-    assert decision_quality(replace(tutor, shape="none").log(300), rng, Diagnostics()).std() < 0.5
+    assert (
+        decision_quality(replace(tutor, shape="none").log(300), None, rng, Diagnostics()).std()
+        < 0.5
+    )
 
 
 @pytest.mark.parametrize("data", ["e", "e_plus_i"])

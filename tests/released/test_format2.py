@@ -12,6 +12,7 @@ import halide_cli
 from halide_cli.data.fingerprint import fingerprint
 from halide_cli.evaluation.record import read_record
 from halide_cli.ingest.sources import load_dataset
+from halide_cli.model.migrations import _state_whole_departures
 from tests.model.course import probabilities
 from tests.service.conftest import ok, serving
 
@@ -177,3 +178,10 @@ def test_a_stored_model_reads_ids_as_they_are_spelled():
     rows["student"] = np.repeat(["Ann", "ann"], STEPS)
     predicted = halide_cli.load(SERVED / "model").predict(rows)
     assert set(predicted["student"]) == {"Ann", "ann"}
+
+
+def test_a_stored_teacher_that_departed_fully_still_keeps_two_percent_of_its_imitator():
+    model = stored(FORMAT_2 / "kinds" / "halide_gain")  # whose own departure is 0
+    model["predictor"]["departure"] = 1.0
+    _state_whole_departures(model, {})
+    assert model["predictor"]["departure"] == 0.98
