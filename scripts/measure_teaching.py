@@ -1,196 +1,215 @@
 """Measure what the methods teach on simulated tutors: the figures of docs/teaching.md.
 
-    python scripts/measure_teaching.py [PART ...]
+    python scripts/measure_teaching.py [PART ...] [--smartprimer DIR] [--deeptutor DIR]
+        [--sepsis DIR] [--methods NAME ...]
 
-Each log has its own seed, from FIRST_SEED on. The seeds below it served to develop the methods.
+scripts/simulators/outside.py says what the folders are. A tutor whose folder is not given is left
+out. Each log has its own seed, from FIRST_SEED on. The seeds below it served to develop
+`halide_gain`, and the tutors marked with * did not serve at all.
 """
 
 import argparse
 import sys
-import time
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
-from halide_cli.data.log import NO_ACTION, Log
 from halide_cli.data.quality import QualitySettings
-from halide_cli.ingest.sources import load_dataset
-from halide_cli.methods.base import FitContext, load_method
+from halide_cli.ingest.settings import table_settings
+from halide_cli.ingest.sources import dataset_from_frames, load_dataset
+from halide_cli.methods.base import load_method
 from halide_cli.settings import build, read_preset
 from halide_cli.simulation import outcomes
 from halide_cli.simulation.following import Following
 from halide_cli.training import fit_model
+from halide_cli.trajectories import replay
+from halide_cli.value.experiment import Experiment
+from halide_cli.value.valuation import value_policies
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from scripts.simulators import lessons
 from scripts.simulators.course import Course
-from scripts.simulators.effect_shapes import Greedy, Quizzed, Tutor
+from scripts.simulators.effect_shapes import Quizzed, Tutor
+from scripts.simulators.history import Encoded
+from scripts.simulators.outside import DeepTutor, Sepsis, SmartPrimer
+from scripts.simulators.ridge_peer import RidgePeer
 
-FIRST_SEED = 100
-FRESH_STUDENTS = 2000
-TUTORS = {
-    "knowledge that a quiz measures roughly": Quizzed(),
+FIRST_SEED = 200
+FRESH_STUDENTS = 1000
+SHORT = {
     "linear in all 12 features": Tutor("dense"),
     "linear in 3 of 12": Tutor("sparse"),
     "peaks and thresholds": Tutor("bumps"),
     "a product of two features": Tutor("crossed"),
-    "40 features, 2 actions, 1 to 14 steps": Tutor("sparse", 40, 2, (1, 14)),
-    "6 features, 5 actions, peaks": Tutor("bumps", 6, 5),
-    "one decision, 4 actions": Tutor("sparse", 12, 4, (1, 1)),
+    "knowledge that a quiz measures roughly": Quizzed(),
+    "three skills": lessons.Mastery(),
+    "fatigue": lessons.Fatigue(),
+    "* prerequisites": lessons.Prerequisites(),
+    "* a ladder of difficulty": lessons.Ladder(),
+    "* misconceptions": lessons.Misconceptions(),
+    "* motivation": lessons.Motivation(),
+    "* 40 features, 2 actions, 1 to 14 steps": Tutor("sparse", 40, 2, (1, 14)),
+    "* 6 features, 5 actions, peaks": Tutor("bumps", 6, 5),
+    "* one decision, 4 actions": Tutor("sparse", 12, 4, (1, 1)),
 }
 
 
-def fit(config, method, credit="student", overrides=None):
-    """A model of the whole log, and the processor time that it took."""
+def measure(label, gain, names, logs):
+    """Print `gain(method, students, seed)` over `logs`, which gives a count for each size."""
+    for n_students, n_logs in logs.items():
+        for name in names:
+            method = RidgePeer() if name == "ridge" else load_method(name)
+            gains = [gain(method, n_students, FIRST_SEED + i) for i in range(n_logs)]
+            each = " ".join(f"{one:.3f}" for one in sorted(gains))
+            print(f"{label}, {n_students}, {name}: {np.mean(gains):+.3f} ({each})", flush=True)
+
+
+def outside(options):
+    """Gains over random offers, in the tutor's own unit."""
+    cases = []  # with the fresh students that a policy needs, and the logs of each size
+    if folder := options.smartprimer:
+        cases += [
+            ("SmartPrimer", SmartPrimer(folder), 600, {240: 20, 2400: 5}),
+            (
+                "* SmartPrimer's personas",
+                SmartPrimer(folder, "knownPersonas"),
+                600,
+                {240: 10, 2400: 3},
+            ),
+        ]
+    if folder := options.deeptutor:
+        for label in ("EFC", "HLR", "* DASH"):
+            cases.append((label, DeepTutor(folder, label.strip("* ")), 500, {240: 10, 2400: 3}))
+    if folder := options.sepsis:
+        cases.append(("ICU-Sepsis", Sepsis(folder), 300, {240: 10, 2400: 3}))
+    for label, tutor, fresh, logs in cases:
+        at_random = tutor.value(None, 10 * fresh)
+        gain = partial(outside_gain, tutor, fresh, at_random)
+        measure(f"{label} (at random {at_random:.3f})", gain, options.methods, logs)
+
+
+def outside_gain(tutor, fresh, at_random, method, n_students, seed):
+    return tutor.value(Encoded.fit(method, tutor.log(n_students, seed)), fresh, seed) - at_random
+
+
+def valued(options):
+    """Whether `halide value`, on a second log of the same size, covers a policy's true gain."""
+    if not options.smartprimer:
+        return
+    tutor = SmartPrimer(options.smartprimer)
+    at_random, actions = tutor.value(None, 10 * FRESH_STUDENTS), np.array(list("abcd"))
+    config = read_preset("dataset", "table", {"columns.propensity": "propensity"})
+    for n_students, n_logs in {240: 10, 2400: 4}.items():
+        for seed in range(FIRST_SEED, FIRST_SEED + n_logs):
+            log = tutor.log(n_students, seed + 1000)
+            data, learned = log.trajectories, tutor.log(n_students, seed)
+            decisions = pd.DataFrame(data.states).add_prefix("feature_")
+            decisions[["student", "time"]] = np.column_stack([data.owners, data.steps])
+            decisions = decisions.assign(action=actions[data.actions], propensity=log.propensities)
+            students = pd.DataFrame({"quality": log.returns}).reset_index(names="student")
+            policies = {
+                name: Encoded.fit(RidgePeer() if name == "ridge" else load_method(name), learned)
+                for name in options.methods
+            }
+            # The reader sorts the rows.
+            dataset = dataset_from_frames(decisions, students, config)
+            rows = data.rows_of(dataset.log.keys["student"].astype(int).to_numpy())
+            offers = {
+                name: pd.DataFrame(replay(policy, data).probabilities[rows], columns=actions)
+                for name, policy in policies.items()
+            }
+            experiment = Experiment.of(dataset, table_settings(config))
+            values = value_policies(experiment, offers, compare=False).assessment.policies
+            for name, policy in policies.items():
+                truth = tutor.value(policy, 2 * FRESH_STUDENTS, seed) - at_random
+                said = values[name].reason or np.round(values[name].estimate, 2)
+                print(f"{n_students}, {name}: truly {truth:+.2f}, and valued {said}", flush=True)
+
+
+def short(options):
+    """Shares of the headroom, as in all the parts below."""
+
+    def share(kind, method, n_students, seed):
+        tutor = replace(kind, seed=seed)
+        return tutor.share_of_headroom(Encoded.fit(method, tutor.log(n_students)), FRESH_STUDENTS)
+
+    for label, kind in SHORT.items():
+        measure(
+            label,
+            partial(share, kind),
+            options.methods,
+            {240: 20, 2400: 3} if "*" in label else {240: 10, 2400: 2},
+        )
+    measure("* course", course_share, options.methods, {240: 10, 2400: 2})
+
+
+def fit(config, method):
+    quality = build(QualitySettings, read_preset("quality", "default"), "")
     dataset = load_dataset(config)
-    quality = build(QualitySettings, read_preset("quality", "default", {"credit": credit}), "")
-    start = time.process_time()
-    model = fit_model(
-        dataset,
-        load_method(method, overrides),
-        data="e_plus_i",
-        quality=quality,
-        dataset_config=config,
-        seed=0,
-    )
-    return model, time.process_time() - start
-
-
-def node(source, seed, changes):
-    return read_preset("dataset", source, {"seed": seed, **dict(changes)})
-
-
-@cache
-def ends(source, seed, changes):
-    """The mean NLG of the logged behaviour, and of the best next step."""
-    config, policies = node(source, seed, changes), (outcomes.logged, outcomes.best)
-    return [outcomes.true_outcomes(config, policy, FRESH_STUDENTS).mean() for policy in policies]
-
-
-def measure(source, method, n_logs, credit="student", overrides=None, **changes):
-    shares, departures = [], []
-    for seed in range(FIRST_SEED, FIRST_SEED + n_logs):
-        config = node(source, seed, changes)
-        model, _ = fit(config, method, credit, overrides)
-        logged, best = ends(source, seed, tuple(changes.items()))
-        value = outcomes.true_outcomes(config, Following(model), FRESH_STUDENTS).mean()
-        shares.append((value - logged) / (best - logged))
-        departures.append(model.diagnostics.chosen.get("departure", np.nan))
-    show(f"{source} {changes} {method} {overrides or ''} credit={credit}", shares, departures)
-
-
-def show(label, shares, departures):
-    departed = "" if np.isnan(departures).all() else f", mean departure {np.mean(departures):.2f}"
-    each = " ".join(f"{share:.0%}" for share in shares)
-    print(f"{label}: {np.mean(shares):.0%} of the headroom{departed} ({each})", flush=True)
-
-
-def planted():
-    for scale, n_logs in [(0.4, 30), (4, 8)]:
-        measure("planted", "halide_gain", n_logs, scale=scale)
-    for scale, n_logs in [(0.4, 8), (4, 4)]:
-        measure("planted", "halide_gain", n_logs, scale=scale, **{"columns.propensity": None})
-
-
-def peers():
-    for scale, n_logs in [(0.4, 5), (4, 3)]:
-        for method in ("logistic", "halide", "gp_dqn", "cql", "awbc"):
-            measure("planted", method, n_logs, scale=scale)
-        measure("planted", "halide", n_logs, credit="decision", scale=scale)
-        measure("planted", "gp_dqn", n_logs, overrides={"temperature": 0.02}, scale=scale)
-
-
-def hidden():
-    for scale, n_logs in [(1, 8), (10, 3)]:
-        for explore in (0, 1):
-            measure("simulated", "halide_gain", n_logs, scale=scale, explore=explore)
-    for method in ("logistic", "cql", "awbc"):
-        measure("simulated", method, 5, scale=1, explore=0)
-
-
-def nothing():
-    configs = (node("planted", FIRST_SEED + i, {"scale": 0.4, "effect": 0}) for i in range(40))
-    departures = np.array([fit(c, "halide_gain")[0].predictor.departure for c in configs])
-    print(
-        f"actions do nothing: the imitator on {np.sum(departures == 0)} of {len(departures)} logs, "
-        f"full departure on {np.sum(departures == 1)}, mean {departures.mean():.2f}"
+    return fit_model(
+        dataset, method, data="e_plus_i", quality=quality, dataset_config=config, seed=0
     )
 
 
-def course_share(model):
-    """Of the headroom of a `Course`, whose students follow a model that needs no history."""
-    memory = model.predictor.start(FRESH_STUDENTS)
+def course_share(method, n_students, seed):
+    with TemporaryDirectory() as folder:
+        files = Course().write(Path(folder), n_students, seed)
+        model = fit(read_preset("dataset", "table", files | {"time_of": "offer"}), method)
+    encoder = model.encoder
+    scale = np.where(encoder.scale > 0, encoder.scale, np.inf)
+    policy = Encoded(encoder.tracker, encoder.mean, scale, model.predictor)
+    memory = policy.start(FRESH_STUDENTS)
 
     def follow(seen, effects, previous):
         nonlocal memory
         if previous is not None:
-            memory = model.predictor.observe(memory, previous)
-        ones, nothing = np.ones(len(seen), int), pd.DataFrame(index=seen.index)
-        row = Log(ones, nothing, ones, ones, np.full(len(seen), NO_ACTION, object), seen, nothing)
-        gaps = ones * float(previous is not None)
-        forecast, memory = model.predictor.predict(memory, model.encode(row).states, gaps)
+            memory = policy.observe(memory, previous)
+        gaps = np.full(len(seen), float(previous is not None))
+        forecast, memory = policy.predict(memory, seen[encoder.numeric].to_numpy(), gaps)
         return forecast.probabilities
 
-    logged, best = course_ends()
-    return (Course().outcomes(follow, FRESH_STUDENTS).mean() - logged) / (best - logged)
+    def best(seen, effects, previous):
+        return np.eye(3)[effects.argmax(axis=1)]
+
+    value, logged, top = (Course().outcomes(p, FRESH_STUDENTS).mean() for p in (follow, None, best))
+    return (value - logged) / (top - logged)
 
 
-@cache
-def course_ends():
-    policies = None, lambda seen, effects, previous: np.eye(3)[effects.argmax(axis=1)]
-    return [Course().outcomes(policy, FRESH_STUDENTS).mean() for policy in policies]
+def packaged_share(source, changes, method, n_students, seed):
+    scale = n_students / sum(read_preset("dataset", source)["sizes"].values())
+    config = read_preset("dataset", source, {"seed": seed, "scale": scale, **changes})
+    policies = Following(fit(config, method)), outcomes.logged, outcomes.best
+    value, logged, top = (
+        outcomes.true_outcomes(config, p, FRESH_STUDENTS).mean() for p in policies
+    )
+    return (value - logged) / (top - logged)
 
 
-def course_model(n_students, seed):
-    with TemporaryDirectory() as folder:
-        files = Course().write(Path(folder), n_students, seed)
-        return fit(read_preset("dataset", "table", files), "halide_gain")[0]
+def planted(options):
+    measure("planted", partial(packaged_share, "planted", {}), options.methods, {240: 10, 2400: 2})
 
 
-def course():
-    for n_students, n_logs in [(240, 20), (2400, 3)]:
-        models = [course_model(n_students, FIRST_SEED + i) for i in range(n_logs)]
-        departures = [model.predictor.departure for model in models]
-        show(f"course, {n_students} students", list(map(course_share, models)), departures)
-
-
-def others():
-    for name, kind in TUTORS.items():
-        for n_students, n_logs in [(240, 15), (2400, 2)]:
-            shares, departures, greedy = [], [], []
-            for seed in range(FIRST_SEED, FIRST_SEED + n_logs):
-                tutor = replace(kind, seed=seed)
-                log, context = tutor.log(n_students), FitContext(np.random.default_rng(0))
-                predictor = load_method("halide_gain").fit(log, context)
-                shares.append(tutor.share_of_headroom(predictor, FRESH_STUDENTS))
-                departures.append(predictor.departure)
-                greedy.append(tutor.share_of_headroom(Greedy.fit(tutor, log), FRESH_STUDENTS))
-            show(f"{name}, {n_students} students", shares, departures)
-            show("    greedy regression", greedy, [np.nan])
-
-
-def speed():
-    fit(node("planted", 0, {"scale": 0.05}), "halide_plus")  # pays for the imports
-    for source, scale, methods in [
-        ("simulated", 1, ("halide_gain", "halide_plus")),
-        ("planted", 0.4, ("halide_gain", "halide_plus")),
-        ("planted", 4, ("halide_gain", "halide_plus")),
-        ("planted", 16, ("halide_gain",)),
-        ("planted", 64, ("halide_gain",)),
-    ]:
-        config = node(source, FIRST_SEED, {"scale": scale})
-        times = ", ".join(f"{method} {fit(config, method)[1]:.1f} s" for method in methods)
-        print(f"{source} at scale {scale}: {times}", flush=True)
+def hidden(options):
+    """Own choices, whose propensities are estimated."""
+    names = [name for name in options.methods if name != "ridge"]
+    share = partial(packaged_share, "simulated", {"explore": 0})
+    measure("own choices with a confounder", share, names, {240: 5, 2400: 2})
+    share = partial(packaged_share, "planted", {"columns.propensity": None})
+    measure("planted, without its propensities", share, names, {240: 5, 2400: 2})
 
 
 if __name__ == "__main__":
-    every = planted, peers, hidden, nothing, course, others, speed
-    parts = {part.__name__: part for part in every}
+    parts = {part.__name__: part for part in (outside, valued, short, planted, hidden)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", metavar="PART", nargs="*", help=f"of {', '.join(parts)}; or all")
-    for name in parser.parse_args().parts or parts:
-        parts[name]()
+    for simulator in ("smartprimer", "deeptutor", "sepsis"):
+        parser.add_argument(f"--{simulator}", type=Path, metavar="DIR")
+    parser.add_argument("--methods", nargs="+", default=["halide_gain", "ridge"], metavar="NAME")
+    arguments = parser.parse_args()
+    for part in arguments.parts or parts:
+        parts[part](arguments)
