@@ -12,7 +12,7 @@ from halide_cli.report.value_parts import estimate_texts
 from halide_cli.value.planning import TWO_ARMS
 from halide_cli.value.subgroups import Subgroups
 from halide_cli.value.valuation import Valuation
-from halide_cli.value.verdicts import BETTER, WORSE
+from halide_cli.value.verdicts import BETTER, UNCLEAR, WORSE
 
 ASSOCIATION = (
     "These are associations, not effects, and no policy gets a verdict: nothing shows that the "
@@ -53,6 +53,16 @@ def summary(
         items += [f"No estimate for {listing(names)}: {reason}." for reason, names in withheld]
     if subgroups and not contradiction:
         items += _of_groups(subgroups, digits)
+    settled = [
+        name
+        for name, value in valuation.assessment.policies.items()
+        if value.estimate and value.novel and value.verdict == UNCLEAR and not value.plan
+    ]
+    if settled:
+        items.append(
+            f"No larger study is needed for {listed(settled)}: any gain or loss is under a tenth "
+            "of a standard deviation."
+        )
     items += _of_the_plan(values, valuation.unit, digits)
     return Text(opening, "verdict", items)
 

@@ -1,18 +1,19 @@
 """The behaviour policy: the propensities with which the logged actions were chosen."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
+from halide_cli.stats.multinomial import multinomial
 from halide_cli.stats.nested import contrasts
 from halide_cli.trajectories import Array
 from halide_cli.value.study import Study
 from halide_cli.value.terms import choice_terms
 
 SMALLEST_SHARE = 0.02  # of an even draw: the floor of a modelled propensity
-STRENGTHS = (0.003, 0.03, 0.3)  # scikit-learn's C
+PENALTIES = (300.0, 30.0, 3.0)
+_OF_INTERCEPT = 0.01  # keeps the logit of an action that a part lacks finite
 MOST_ESTIMATED = 0.01  # the share of rows without a propensity that an experiment may have
 
 
@@ -66,23 +67,14 @@ def _from_propensities(study: Study) -> Array:
 
 def _from_choices(study: Study) -> Array:
     """Cross-fitted multinomial regression, with the penalty of best held-out fit. [row, action]"""
-    # Slow to load, and needless where the propensities were logged.
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
-
-    from halide_cli.policies.regression import l2_penalty
-
-    terms, fits = choice_terms(study), np.zeros((len(STRENGTHS), study.n_rows, study.n_actions))
+    terms = np.c_[np.ones(study.n_rows), choice_terms(study)]
+    fits = np.zeros((len(PENALTIES), study.n_rows, study.n_actions))
     for rows in study.parts.rows():
-        others, actions = np.delete(terms, rows, axis=0), np.delete(study.actions, rows)
-        seen = np.unique(actions)
-        if len(seen) == 1:
-            fits[:, rows, seen[0]] = 1
-            continue
-        model = LogisticRegression(warm_start=True)
-        for fit, strength in zip(fits, STRENGTHS, strict=True):
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                model.set_params(**l2_penalty(strength)).fit(others, actions)
-            fit[np.ix_(rows, seen)] = model.predict_proba(terms[rows])
+        others, taken = (np.delete(each, rows, axis=0) for each in (terms, study.taken))
+        weights = np.zeros((study.n_actions, terms.shape[1]))
+        for fit, penalty in zip(fits, PENALTIES, strict=True):
+            penalties = np.r_[_OF_INTERCEPT, np.full(terms.shape[1] - 1, penalty)]
+            weights = multinomial(others, taken, penalties, weights)
+            fit[rows] = softmax(terms[rows] @ weights.T, axis=1)
     of_taken = np.maximum(fits[:, np.arange(study.n_rows), study.actions], 1e-6)
     return fits[np.log(of_taken).sum(axis=1).argmax()]

@@ -152,7 +152,8 @@ def test_a_policy_that_is_nearly_the_logs_own_is_not_recommended(value):
     values, printed = value(made.plain(0, 0.6, chance=0.48))
     assert values["verdict"]["uniform"] == "better"
     assert printed.startswith("Use always:video") and "uniform" not in printed.split(" - ")[0]
-    assert value(made.plain(0))[1].startswith("Change nothing")
+    printed = value(made.plain(0, explained=0.9))[1]
+    assert printed.startswith("Change nothing") and "No larger study is needed" in printed
 
 
 def test_too_few_clusters_give_no_estimate():
