@@ -43,10 +43,10 @@ def falsehoods(analysis: Analysis, planted: Array) -> Iterator[str]:
         logits = _POLICIES[STRATEGIES.index(pd.Series(planted[likeliest == index]).mode()[0])]
         slopes = logits[:, 1:] - softmax(logits[:, 0]) @ logits[:, 1:]  # [action, cue] of log p
         for each in strategy.influences:
-            moved = slopes[ACTIONS.index(analysis.options[each.cue.action])]
-            lead = dict(zip(CUES, moved, strict=True)).get(each.inputs[0].name, 0)
-            if not lead or (lead > 0) != each.cue.rises:
-                yield f"{each.inputs[0].name} does not move strategy {strategy.number} that way."
+            moved = slopes[ACTIONS.index(analysis.options[each.action])]
+            lead = dict(zip(CUES, moved, strict=True)).get(each.term.name, 0)
+            if not lead or (lead > 0) != (each.effect.value > 0):
+                yield f"{each.term.name} does not move strategy {strategy.number} that way."
 
 
 def main() -> None:

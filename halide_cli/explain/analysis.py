@@ -1,6 +1,6 @@
 """What holds up in a log: its strategies and their drivers, whatever the model's own say.
 
-The model lends its features and its numbering, and nothing else. Its own strategies were fitted
+The model lends its features, and nothing else. Its own strategies were fitted
 on these very students, so they could not be tried on held-out ones without fitting it again.
 """
 
@@ -9,15 +9,14 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from halide_cli.explain.chains import Chain, Panel, e_step
-from halide_cli.explain.drivers import Cue, find_cues
+from halide_cli.explain.drivers import Influence, find_influences
 from halide_cli.explain.evidence import Evidence, sample_students
-from halide_cli.explain.inputs import Design, Input, design
+from halide_cli.explain.inputs import Design, design
 from halide_cli.explain.names import name_strategies
 from halide_cli.explain.search import finish
-from halide_cli.explain.selection import FEWEST_STUDENTS, Halves, Support, weigh
+from halide_cli.explain.selection import FEWEST_STUDENTS, Halves, Support, choose_count
 from halide_cli.stats.splits import groups_of
 from halide_cli.trajectories import Array, Sequences
 
@@ -29,24 +28,8 @@ _STEPS = (60, 200)  # of each student: the fewest that a large log is cut to, an
 
 
 @dataclass(frozen=True, eq=False)
-class Influence:
-    """A driver or a habit of one strategy."""
-
-    inputs: list[Input]  # the one that fits best, then those that cannot be told from it
-    cue: Cue
-
-    @property
-    def habit(self) -> bool:
-        return all(each.habit for each in self.inputs)
-
-    @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(each.column for each in self.inputs))
-
-
-@dataclass(frozen=True, eq=False)
 class Strategy:
-    number: int  # from 1
+    number: int  # from 1, the most used first
     name: str
     share: float  # of decisions
     mix: Array  # [option] of the actions taken
@@ -80,33 +63,34 @@ def analyse(
     evidence: Evidence, rng: np.random.Generator, progress: Callable[[str], None]
 ) -> Analysis:
     """Strategies are looked for only if the model has some: a flat one claims none."""
-    log, data = (
-        evidence.trajectories,
-        design(evidence.model, evidence.trajectories, evidence.common),
-    )
+    log = evidence.trajectories
+    data = design(evidence.model, log, evidence.common)
     use, support = np.ones((log.n_rows, 1)), None
     sample, rows = _sample(log, len(data.inputs), rng)
     n_people = groups_of(sample).max() + 1
     if n_people < FEWEST_STUDENTS or len(data.options) < 2 or len(data.inputs) < 2:
         return Analysis(_describe(data, use, [[]]), use, data.options, data.actions, 0, 0, None)
 
-    panel_of = partial(Panel.of, sample, data.values[rows], data.taken[rows])
+    panel_of = partial(Panel.of, sample, data.values[rows], data.habits, data.taken[rows])
     whole = panel_of(np.arange(len(sample.lengths)))
     progress("Fitting one policy to halves of the students")
     halves = Halves(sample, whole, panel_of, rng)
-    replicas = halves.one_policy
+    refits = halves.one_policy
     if evidence.strategies is not None:
-        support = weigh(halves, [not each.habit for each in data.inputs], progress)
-        replicas = support.chains
+        support = choose_count(halves, progress)
+        refits = support.chains
     progress("Testing the drivers")
-    chain = finish(replicas, whole)
-    cues = find_cues(chain, whole, replicas)
-    if evidence.strategies is not None and len(chain.policies) > 1:
+    # From the most typical fit: the likeliest may be the one whose strategies did not recur.
+    chain = finish(refits[:1], whole)
+    influences = find_influences(chain, whole, refits, data.inputs)
+    if len(chain.policies) > 1:
         use = _use(chain, log, data)
-        order = _order(use, evidence.strategies)
-        use, cues = use[:, order], [cues[index] for index in order]
+        order = np.argsort(-use.sum(axis=0), kind="stable")
+        use, influences = use[:, order], [influences[index] for index in order]
     sizes = (whole.n_students, whole.n_rows)
-    return Analysis(_describe(data, use, cues), use, data.options, data.actions, *sizes, support)
+    return Analysis(
+        _describe(data, use, influences), use, data.options, data.actions, *sizes, support
+    )
 
 
 def _sample(log: Sequences, n_inputs: int, rng: np.random.Generator) -> tuple[Sequences, Array]:
@@ -127,27 +111,18 @@ def _use(chain: Chain, log: Sequences, data: Design) -> Array:
     use = np.empty((log.n_rows, len(chain.policies)))
     batches = log.starts * len(data.inputs) // _MOST_VALUES
     for batch in np.unique(batches):
-        panel = Panel.of(log, data.values, data.taken, np.flatnonzero(batches == batch))
+        panel = Panel.of(
+            log, data.values, data.habits, data.taken, np.flatnonzero(batches == batch)
+        )
         use[panel.sources] = e_step(chain, panel).use.T
     return use
 
 
-def _order(use: Array, models: Array) -> Array:
-    """Strategies in the order of the model's own that they overlap most, then any others."""
-    ours, theirs = linear_sum_assignment(use.T @ models, maximize=True)
-    matched = ours[np.argsort(theirs)]
-    return np.append(matched, np.setdiff1d(np.arange(use.shape[1]), matched))
-
-
-def _describe(data: Design, use: Array, cues: list[list[Cue]]) -> list[Strategy]:
+def _describe(data: Design, use: Array, influences: list[list[Influence]]) -> list[Strategy]:
     counts = use.T @ data.taken
     mixes = counts / counts.sum(axis=1, keepdims=True)
-    influences = [
-        [Influence([data.inputs[index] for index in cue.inputs], cue) for cue in own]
-        for own in cues
-    ]
-    leads = [[each.inputs[0].name for each in own if not each.habit] for own in influences]
-    names = name_strategies(mixes, data.options, leads) if len(cues) > 1 else [ONE_POLICY]
+    leads = [[each.term.name for each in own if not each.habit] for own in influences]
+    names = name_strategies(mixes, data.options, leads) if len(influences) > 1 else [ONE_POLICY]
     return [
         Strategy(index + 1, names[index], float(use[:, index].mean()), mixes[index], own)
         for index, own in enumerate(influences)

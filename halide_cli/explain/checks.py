@@ -1,8 +1,7 @@
-"""The model against what happened: learning gains, the strategies' worth, calibration."""
+"""The model against what happened: learning gains, its components' worth, calibration."""
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -29,11 +28,10 @@ class Predictions:
 
 @dataclass(frozen=True)
 class Distinctness:
-    """Whether the strategies are more than copies of one policy."""
+    """Whether the model's components are more than copies of one policy."""
 
-    distance: float  # mean total variation between two strategies' policies at one decision
-    followed: float  # log loss with each student's own belief over the strategies
-    fixed: float  # log loss with one blend of the strategies for everyone
+    followed: float  # log loss with each student's own belief over the components
+    fixed: float  # log loss with one blend of them for everyone
     gain: Estimate | None  # fixed less followed; None for a single student
 
     @property
@@ -52,7 +50,7 @@ class Spread:
 
 
 def gains(evidence: Evidence, use: Array | None = None) -> Gains | None:
-    """By use [row, strategy], or else by the model's own strategies.
+    """By use [row, strategy], or else by the model's components.
 
     Without grades, those that the model keeps of its training.
     """
@@ -95,8 +93,6 @@ def distinctness(evidence: Evidence) -> Distinctness | None:
     rows = np.flatnonzero(_scored_rows(evidence)[0])
     belief, policies = belief[rows], policies[rows]
     shares = belief.mean(axis=0)
-    pairs = list(combinations(range(len(shares)), 2))
-    distances = [np.abs(policies[:, a] - policies[:, b]).sum(axis=1).mean() / 2 for a, b in pairs]
     taken = policies[np.arange(len(rows)), :, evidence.trajectories.actions[rows]]
     followed, fixed = (
         -np.log(np.maximum((blend * taken).sum(axis=1), SMALLEST_PROBABILITY))
@@ -104,9 +100,7 @@ def distinctness(evidence: Evidence) -> Distinctness | None:
     )
     _, owners, sizes = np.unique(evidence.log.owners[rows], return_inverse=True, return_counts=True)
     gain = per_decision(np.bincount(owners, fixed - followed), sizes) if len(sizes) > 1 else None
-    weights = [shares[a] * shares[b] + 1e-30 for a, b in pairs]
-    distance = float(np.average(distances, weights=weights))
-    return Distinctness(distance, float(followed.mean()), float(fixed.mean()), gain)
+    return Distinctness(float(followed.mean()), float(fixed.mean()), gain)
 
 
 def predictions(evidence: Evidence) -> Predictions:

@@ -11,8 +11,8 @@ from halide_cli.data.log import Log
 from halide_cli.explain import checks, student_figures, wording
 from halide_cli.explain.analysis import Analysis, analyse
 from halide_cli.explain.evidence import Evidence, gather
+from halide_cli.explain.importance import permutation_importance
 from halide_cli.explain.states import StateMap, StateProfile, map_states, profile_states
-from halide_cli.explain.strategies import StrategyProfile, profile_strategies
 from halide_cli.model.aggregates import Gains
 from halide_cli.model.fitted import Model
 from halide_cli.trajectories import Array, Structure
@@ -31,7 +31,7 @@ class Explanation:
     structure: Structure
     states: list[StateProfile]
     state_map: StateMap | None
-    strategies: list[StrategyProfile]
+    importance: dict[str, float]  # of the features, for a policy that teaches
     distinctness: checks.Distinctness | None
     gains: Gains | None
     predictions: checks.Predictions
@@ -39,17 +39,9 @@ class Explanation:
 
     @property
     def gain_names(self) -> list[str]:
-        """Of the groups of `gains`. Empty where they are the model's own strategies."""
+        """Of the groups of `gains`. Empty where they are the model's components."""
         tested = self.analysis.several and self.evidence.grades is not None
         return [each.name for each in self.analysis.strategies] if tested else []
-
-    @property
-    def overlaps(self) -> Array | None:
-        """How each of the model's strategies divides among those that hold up. [own, held]"""
-        if self.evidence.strategies is None or not self.analysis.several:
-            return None
-        both = self.evidence.strategies.T @ self.analysis.use
-        return both / np.maximum(both.sum(axis=1, keepdims=True), 1e-30)
 
 
 def explain(
@@ -70,7 +62,7 @@ def explain(
             structure=model.predictor.structure(),
             states=[] if states is None else profile_states(evidence, states),
             state_map=None if states is None else map_states(evidence, states, rng),
-            strategies=profile_strategies(evidence, rng),
+            importance=permutation_importance(evidence, rng) if evidence.teaches else {},
             distinctness=checks.distinctness(evidence),
             gains=checks.gains(evidence, use),
             predictions=checks.predictions(evidence),

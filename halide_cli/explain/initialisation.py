@@ -1,12 +1,12 @@
 """First guesses at who follows which strategy, from k-means on stretches of decisions."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from halide_cli.explain.chains import Chain, Choices, Panel, Rule, information
+from halide_cli.explain.chains import Chain, Choices, Panel, Regression, information
 from halide_cli.explain.search import Residuals
 from halide_cli.trajectories import Array
 
@@ -18,9 +18,8 @@ class Initialiser:
     from short stretches and their mix of actions alone, for strategies that change.
     """
 
-    def __init__(self, panel: Panel, is_feature: Sequence[bool]) -> None:
-        """`is_feature` [input] holds for the constant, and not for the student's own history."""
-        self._panel, self._features = panel, np.flatnonzero(is_feature)
+    def __init__(self, panel: Panel) -> None:
+        self._panel, self._features = panel, np.flatnonzero(~panel.habits)  # the constant first
         steps = np.repeat(np.arange(len(panel.edges) - 1), np.diff(panel.edges))
         stretches = panel.owners + panel.n_students * (steps // STRETCH)
         self._students = self._describe(panel.owners, self._features)
@@ -28,9 +27,9 @@ class Initialiser:
 
     def chains(self, count: int, rng: np.random.Generator) -> Iterator[Chain]:
         use = _k_means(*self._students, count, rng)
-        yield _chain([self._cued(weights) for weights in use], use, hazard=0.02)
+        yield _chain([self._driven(weights) for weights in use], use, hazard=0.02)
         use = _k_means(*self._stretches, count, rng)
-        yield _chain([Rule.constant(self._panel.taken @ w + 1) for w in use], use, hazard=0.1)
+        yield _chain([Regression.constant(self._panel.taken @ w + 1) for w in use], use, hazard=0.1)
 
     def _describe(self, groups: Array, chosen: Array) -> tuple[Array, Array]:
         """Each row's group [row], and how each group's actions go with the chosen inputs
@@ -50,17 +49,19 @@ class Initialiser:
         weights[:: len(chosen)] += 0.1  # the mix always counts a little
         return places[0], (points * weights)[:, weights > 0]
 
-    def _cued(self, use: Array) -> Rule:
+    def _driven(self, use: Array) -> Regression:
         """A policy for the rows of use [row]: one Newton step on its most promising feature."""
         panel = self._panel
-        rule = Rule.constant(panel.taken @ use + 1)
-        choices = Choices.of(rule.probabilities(panel.inputs), panel.taken * use)
+        regression = Regression.constant(panel.taken @ use + 1)
+        choices = Choices.of(regression.probabilities(panel.inputs), panel.taken * use)
         if len(features := self._features[1:]):
             scores = Residuals(panel, choices).given([0])[0][features]
-            rule = rule.with_term(int(features[(scores**2).sum(axis=1).argmax()]))
-        slope = choices.errors @ panel.inputs[rule.terms].T
-        step = np.linalg.solve(information(rule, panel, choices), slope.ravel())
-        return Rule(rule.terms, rule.slopes + step.clip(-2, 2).reshape(slope.shape))
+            regression = regression.with_term(int(features[(scores**2).sum(axis=1).argmax()]))
+        slope = choices.errors @ panel.inputs[regression.terms].T
+        step = np.linalg.solve(information(regression, panel, choices), slope.ravel())
+        return Regression(
+            regression.terms, regression.slopes + step.clip(-2, 2).reshape(slope.shape)
+        )
 
 
 def _k_means(groups: Array, points: Array, count: int, rng: np.random.Generator) -> Array:
@@ -75,6 +76,6 @@ def _k_means(groups: Array, points: Array, count: int, rng: np.random.Generator)
     return use / use.sum(axis=0)
 
 
-def _chain(policies: list[Rule], use: Array, hazard: float) -> Chain:
-    uptake, rethink = use.sum(axis=1), np.array([1 - hazard, hazard])
-    return Chain([*policies, Rule.constant(uptake), Rule.constant(rethink)])
+def _chain(policies: list[Regression], use: Array, hazard: float) -> Chain:
+    uptake, hazard = use.sum(axis=1), np.array([1 - hazard, hazard])
+    return Chain([*policies, Regression.constant(uptake), Regression.constant(hazard)])

@@ -1,6 +1,7 @@
 """What the analysis may use to predict a decision, and which column of the log each part is."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class Input:
     name: str  # such as `topic = algebra`
     column: str  # of the log, such as `topic`
     habit: bool = False  # worked out from the student's earlier actions or their times
+    binary: bool = False  # a category's level, or has two values in this log
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,10 @@ class Design:
     actions: Array  # [option] each one's number in the model; UNKNOWN_ACTION for OTHER
     taken: Array  # [row, option] one-hot; all False where the action is not known
 
+    @property
+    def habits(self) -> Array:
+        return np.array([each.habit for each in self.inputs])
+
 
 def design(model: Model, trajectories: Trajectories, usable: Array) -> Design:
     """The model's `usable` [feature] features, and a short history where it keeps none."""
@@ -37,8 +43,8 @@ def design(model: Model, trajectories: Trajectories, usable: Array) -> Design:
     inputs, values = _model_inputs(model), trajectories.states
     if model.encoder.tracker is None:
         gaps = trajectories.gaps
-        signals = ["earlier", "shares", "recent"] + ["gaps"] * (model.clock != "step")
-        tracker = Tracker(len(options), 0, signals, 1, _RECENT_DECAY, unit_of_time(gaps))
+        signals = ["earlier", "shares", "counts", "recent"] + ["gaps"] * (model.clock != "step")
+        tracker = Tracker(len(options), 0, signals, 2, _RECENT_DECAY, unit_of_time(gaps))
         chosen = np.where(taken.any(axis=1), taken.argmax(axis=1), UNKNOWN_ACTION)
         inputs += _history_inputs(model, tracker, options)
         values = np.hstack([values, tracker.replay(trajectories, chosen, gaps)], dtype=np.float32)
@@ -47,7 +53,9 @@ def design(model: Model, trajectories: Trajectories, usable: Array) -> Design:
     values = values[:, varies]
     values -= values.mean(axis=0, dtype=float)
     values /= values.std(axis=0, dtype=float)
-    kept = [Input("", ""), *(each for each, keep in zip(inputs, varies, strict=True) if keep)]
+    binary = ((values == values.min(axis=0)) | (values == values.max(axis=0))).all(axis=0)
+    pairs = zip(compress(inputs, varies), binary.tolist(), strict=True)
+    kept = [Input("", ""), *(replace(each, binary=two or each.binary) for each, two in pairs)]
     return Design(kept, values.clip(-CLIP, CLIP, out=values), options, actions, taken)
 
 
@@ -68,7 +76,9 @@ def _model_inputs(model: Model) -> list[Input]:
     columns = [*encoder.numeric, *encoder.flagged]
     for column, categories in zip(encoder.categorical, encoder.categories, strict=True):
         columns += [column] * len(categories)
-    inputs = list(map(Input, encoder.feature_names, columns))
+    named = enumerate(zip(encoder.feature_names, columns, strict=False))
+    # A level is yes or no, even where an empty cell gives it a third value, the mean.
+    inputs = [Input(*pair, binary=index >= len(encoder.numeric)) for index, pair in named]
     if encoder.tracker:
         inputs += _history_inputs(model, encoder.tracker, encoder.actions)
         names = encoder.feature_names[len(inputs) :]

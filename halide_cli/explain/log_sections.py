@@ -39,9 +39,9 @@ def _strategies(explanation: Explanation, picture: Picture) -> Iterator[Block]:
             "so be tested.",
             analysis.several
             and "A strategy is one way of choosing an action, which a student keeps for a while. "
-            "The numbers are labels, not ranks.",
+            "They are numbered by how much they are used.",
             sampled
-            and f"It used {counted(analysis.decisions, 'decision')}: the first ones of "
+            and f"The analysis used {counted(analysis.decisions, 'decision')}: the first ones of "
             f"{counted(analysis.students, 'student')}.",
         )
     )
@@ -60,8 +60,8 @@ def _strategies(explanation: Explanation, picture: Picture) -> Iterator[Block]:
     caption = sentences(
         "Left: the actions taken.",
         any(each.influences for each in analysis.strategies)
-        and "Right: for each driver, the action whose probability moves most surely, with an "
-        "interval over students.",
+        and "Right: how the probability of the action named beside it changes as a term rises, in "
+        "hundredths, with a 95% interval over students.",
         any(each.habits for each in analysis.strategies)
         and "Hollow points, named in italics, are habits.",
     )
@@ -75,7 +75,8 @@ def _drivers_and_habits(analysis: Analysis) -> Iterator[Block]:
         yield Text(
             "A driver goes with the choice once the others are held fixed. That does not show "
             f"that students look at it: it may stand for something that the log lacks{also}. "
-            "Features joined by “or” cannot be told apart, and the figures are those of the first."
+            "Features joined by “or” cannot be told apart, and the figures are those of the first. "
+            "One that moves against the first has “lower” or “not” before it."
         )
         yield _influences(analysis, habits=False)
     if any(each.habits for each in analysis.strategies):
@@ -92,17 +93,17 @@ def _influences(analysis: Analysis, *, habits: bool) -> Grid:
         [
             [
                 *[Cell(str(strategy.number))] * analysis.several,
-                Cell(" or ".join(term.name for term in each.inputs)),
-                Cell("from low to high" if each.cue.binary else "by one SD"),
-                Cell(f"{wording.direction(each.cue)} {analysis.options[each.cue.action]}"),
-                Cell(wording.interval(each.cue.size, 1, scale=100, named=False)),
+                Cell(" or ".join(wording.terms(each))),
+                Cell("from low to high" if each.term.binary else "by one SD"),
+                Cell(f"{wording.direction(each)} {analysis.options[each.action]}"),
+                Cell(wording.interval(each.effect, 1, scale=100, named=False)),
             ]
             for each in (strategy.habits if habits else strategy.drivers)
         ]
         for strategy in analysis.strategies
     ]
     header = ["Strategy"] * analysis.several
-    header += ["As this rises", "Rise", "Students choose", "By points (95% interval)"]
+    header += ["As this rises", "Rise", "Students choose", "Change in points (95% interval)"]
     caption = (
         f"The {'habits' if habits else 'drivers'}. Points are hundredths of probability, and SD "
         "is the standard deviation in this log."
@@ -121,8 +122,8 @@ def _how_many(support: selection.Support) -> Iterator[Block]:
         f"The students were split into random halves {selection.SPLITS} times, and each half was "
         "fitted alone. Strategies recur if each one's decisions overlap by at least "
         f"{selection.LEAST_OVERLAP} (Jaccard's index) between the halves' fits. They must also "
-        f"predict the other half better than the best single policy, here {support.single}. The "
-        "single policies see each student's earlier actions too."
+        f"predict the other half better than the best single policy, here {support.single}. "
+        "Strategies are a summary: a policy that reads more of a student's past may predict better."
     )
     lines = [line(1, "", support.single_loss, [""] * 3)]
     for each in support.verdicts:
@@ -140,18 +141,19 @@ def _how_many(support: selection.Support) -> Iterator[Block]:
 
 
 def who_gains(explanation: Explanation, gains: Gains, pictures: Pictures) -> Iterator[Block]:
-    """By the strategies that hold up or, where those have no grades, by the model's own."""
+    """By the strategies that hold up or, where those have no grades, by the model's components."""
     evidence, names = explanation.evidence, explanation.gain_names
     whose = "this log's students who have grades"
     if evidence.grades is None:
         whose = "the training semesters' students"
     weighted = bool(evidence.model.alpha) or evidence.model.provenance.data == "e"
-    yield Text(wording.gains(gains, names), "verdict")
+    yield Text(wording.gains(gains, names), "verdict" if names else "")
     yield Text(
         sentences(
-            f"These are {whose}, grouped by the {'' if names else 'model '}strategy that each "
+            f"These are {whose}, grouped by the {'strategy' if names else 'component'} that each "
             "uses most. Any gap is an association, not an effect: students choose their own "
             "strategies, and those who choose differently differ in other ways too.",
+            not names and "Components are no finding, so neither is this gap.",
             (weighted and not names)
             and "Grades also decided how much each training student counted, so they have shaped "
             "these groups.",
@@ -163,8 +165,10 @@ def who_gains(explanation: Explanation, gains: Gains, pictures: Pictures) -> Ite
         return
     caption = sentences(
         "Means with 95% t intervals. The interval of the gap allows for its being the widest.",
-        any(group.students and group.mean is None for group in gains.groups)
-        and f"A {small} is not shown, nor one that would give it away by subtraction.",
+        any(group.mean is None for group in gains.groups)
+        and f"No mean is shown that would reveal a {small}.",
+        any(not group.students for group in gains.groups)
+        and "Students of so small a group count with the one that they use next most.",
     )
     yield replace(pictures["gains"], caption=caption)
 

@@ -17,10 +17,10 @@ from halide_cli.trajectories import Array, Structure
 
 
 def reward_figure(structure: Structure) -> Figure | None:
-    """The reward table, beside how often each strategy is chosen in each state."""
+    """The reward table, beside how often each component is chosen in each state."""
     both = (
         ("Learned reward", structure.rewards, True),
-        ("Strategy chosen, %", structure.strategy_given_state, False),
+        ("Component chosen, %", structure.strategy_given_state, False),
     )
     tables = [(title, table, signed) for title, table, signed in both if table is not None]
     if not tables:
@@ -30,7 +30,7 @@ def reward_figure(structure: Structure) -> Figure | None:
     figure, panels = _panels(len(tables), 2, 0.95 + 0.3 * n_states, min(width, 11))
     for axes, (title, table, signed) in zip(panels, tables, strict=True):
         drawing.heatmap(axes, table, _numbers(n_states), _numbers(n_strategies), signed=signed)
-        axes.set(title=title, xlabel="model strategy", ylabel="high-level state")
+        axes.set(title=title, xlabel="component", ylabel="high-level state")
     return figure
 
 
@@ -42,9 +42,7 @@ def transition_figure(transitions: Array) -> Figure:
     for strategy, axes in enumerate(panels):
         states = _numbers(n_states)
         drawing.heatmap(axes, transitions[:, strategy], states, [*states, "end"], signed=False)
-        axes.set(
-            title=f"Under model strategy {strategy + 1}, %", xlabel="to state", ylabel="from state"
-        )
+        axes.set(title=f"Under component {strategy + 1}, %", xlabel="to state", ylabel="from state")
     return figure
 
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from halide_cli.data.log import SMALLEST_GROUP
 from halide_cli.dotted import leaves
 from halide_cli.explain import drawing, wording
@@ -11,76 +13,83 @@ from halide_cli.explain.checks import Predictions
 from halide_cli.explain.explanation import Explanation
 from halide_cli.explain.log_sections import Pictures, who_gains
 from halide_cli.explain.states import StateMap, StateProfile
-from halide_cli.explain.strategies import StrategyProfile
 from halide_cli.model.fitted import Model
 from halide_cli.pages.document import Aside, Block, Card, Cards, Heading, Picture, Text
 from halide_cli.pages.grid import Cell, Grid
 from halide_cli.pages.text import counted, listed, sentences
-from halide_cli.trajectories import Structure
+from halide_cli.trajectories import Array, Structure
 
 
 def model_sections(explanation: Explanation, pictures: Pictures) -> Iterator[Block]:
     """A part that the method lacks is left out."""
     evidence, model = explanation.evidence, explanation.evidence.model
     if evidence.teaches:
-        yield from _offers(explanation.strategies[0], model)
+        yield from _offers(explanation)
     if evidence.strategies is not None:
-        yield from _own_strategies(explanation, evidence.strategies.shape[1], pictures)
+        yield from _components(explanation, evidence.strategies, pictures)
     if explanation.states:
         yield from _states(explanation, pictures)
     if "rewards" in pictures or "transitions" in pictures:
         yield from _tables(explanation.structure, pictures)
-    if "weights" in pictures:
-        yield from _weights(model, pictures["weights"])
+    if model.summary.weights:
+        yield from _weights(model, pictures)
     if not evidence.teaches:
         yield from _calibration(explanation.predictions, pictures["calibration"])
     yield from _training(model, pictures)
 
 
-def _offers(policy: StrategyProfile, model: Model) -> Iterator[Block]:
+def _taken(explanation: Explanation, weights: Array) -> Array:
+    """The mix of actions [action] over the rows, by their weights [row]."""
+    trajectories, known = explanation.evidence.trajectories, explanation.evidence.known
+    counts = np.bincount(trajectories.actions[known], weights[known], trajectories.n_actions)
+    return counts / max(counts.sum(), 1e-30)
+
+
+def _offers(explanation: Explanation) -> Iterator[Block]:
+    evidence = explanation.evidence
     yield Heading("What the policy offers")
     yield Text(
         "This model is built to teach. Its probabilities say how often to offer each action, so "
         "they are not scored as predictions of students. Whether its offers help is a question "
         "for halide value."
     )
-    mixes = {"It would offer": policy.everywhere, "The log has": policy.taken}
-    yield Cards(
-        [
-            Card(title, mix=drawing.action_mix(shares, model.encoder.actions))
-            for title, shares in mixes.items()
-            if shares is not None
-        ]
-    )
-    if policy.drivers:
+    mixes = {
+        "It would offer": evidence.probabilities.mean(axis=0),
+        "The log has": _taken(explanation, np.ones(evidence.log.n_rows)),
+    }
+    actions = evidence.model.encoder.actions
+    yield Cards([Card(title, mix=drawing.action_mix(mix, actions)) for title, mix in mixes.items()])
+    if importance := explanation.importance.items():
         yield Grid(
             "What the policy reads most. That describes this one fit, and is no finding about "
             "students.",
             ["Feature", "Points of probability that move when it is shuffled"],
-            [[[Cell(d.name), Cell(wording.number(100 * d.effect, 1))] for d in policy.drivers]],
+            [[[Cell(name), Cell(wording.number(100 * moved, 1))] for name, moved in importance]],
         )
 
 
-def _own_strategies(explanation: Explanation, count: int, pictures: Pictures) -> Iterator[Block]:
-    yield Heading("The model's own strategies")
+def _components(explanation: Explanation, use: Array, pictures: Pictures) -> Iterator[Block]:
+    """The model's own strategies [row, component]. Only findings get that word, and a name."""
+    yield Heading("The model's components")
     yield Text(
-        f"The model divides the decisions among {count} whatever the log holds, and halide predict "
-        "gives their numbers. They are parts of the model, not findings: another seed may give "
-        "others."
+        f"The model is a mixture of {use.shape[1]} policies whatever the log holds. The papers and "
+        "halide predict call them strategies. Here they are components, since they are parts of "
+        "the model and not findings: another seed may give others."
     )
     if explanation.distinctness:
         where = "its training semesters, which flatters them"
         if explanation.predictions.held_out:
             where = "semesters that the model never saw"
-        yield Text(f"{wording.own_strategies(explanation.distinctness)} That is on {where}.")
-    idle = count - len(explanation.strategies)
+        yield Text(f"{wording.components(explanation.distinctness)} That is on {where}.")
+    used = np.flatnonzero(use.sum(axis=0) >= min(1, use.sum(axis=0).max())).tolist()
+    idle = use.shape[1] - len(used)
     note = sentences(
         "Each decision is shared among them once its action is seen. That hindsight makes their "
         "mixes look further apart than their policies are.",
         idle > 0 and f"This log makes no use of {idle} of them.",
     )
     title = "What each of them holds"
-    cards = Cards([_strategy_card(explanation, each) for each in explanation.strategies])
+    cards = Cards([_component_card(explanation, index + 1, use[:, index]) for index in used])
     blocks: list[Block] = [cards, Text(note, "note")]
     if explanation.gains and not explanation.gain_names:
         title += ", and its students' gains"
@@ -94,13 +103,14 @@ def _own_strategies(explanation: Explanation, count: int, pictures: Pictures) ->
         )
 
 
-def _strategy_card(explanation: Explanation, strategy: StrategyProfile) -> Card:
-    note = f"{wording.percent(strategy.share)} of decisions"
-    if (overlaps := explanation.overlaps) is not None:
-        own = overlaps[strategy.number - 1]
-        note += f", of which {wording.percent(own.max())} fall in strategy {own.argmax() + 1} above"
-    mix = drawing.action_mix(strategy.taken, explanation.evidence.model.encoder.actions)
-    return Card(f"Model strategy {strategy.number}: {strategy.label}", note, mix=mix)
+def _component_card(explanation: Explanation, number: int, use: Array) -> Card:
+    note, analysis = f"{wording.percent(use.mean())} of decisions", explanation.analysis
+    if analysis.several:
+        overlaps = use @ analysis.use / use.sum()
+        name = analysis.strategies[overlaps.argmax()].name
+        note += f", of which {wording.percent(overlaps.max())} fall in the strategy “{name}”"
+    mix = drawing.action_mix(_taken(explanation, use), explanation.evidence.model.encoder.actions)
+    return Card(f"Component {number}", note, mix=mix)
 
 
 def _states(explanation: Explanation, pictures: Pictures) -> Iterator[Block]:
@@ -112,13 +122,23 @@ def _states(explanation: Explanation, pictures: Pictures) -> Iterator[Block]:
         "decision. The states are this model's own way of dividing the log, and are not tested: "
         f"another seed may divide it differently. This log visits {visited} {count}."
     )
+    if stretches := [str(state.number) for state in states if state.stretch]:
+        which = f"States {listed(stretches)} are only stretches"
+        if len(stretches) == 1:
+            which = f"State {stretches[0]} is only a stretch"
+        yield Text(
+            f"{which} of the course: the number of a decision all but decides the state, whoever "
+            "the student is. That says nothing about how students differ.",
+            "warning",
+        )
     if explanation.state_map:
         caption = _map_caption(explanation, explanation.state_map)
         yield replace(pictures["state_map"], caption=caption)
     yield Heading("What marks each state", minor=True)
     yield Text(
         "The features whose mean differs most from that in all other states, in the log's own "
-        "units and in standard deviations (SD). The first ones name the state, if they are strong."
+        "units and in standard deviations (SD). A state is named by its stretch of the course, "
+        "or else by what students do there."
     )
     yield Cards([_state_card(state) for state in states], wide=True)
     if "state_markers" in pictures:
@@ -151,21 +171,24 @@ def _state_card(state: StateProfile) -> Card:
         list(map(Cell, [m.name, m.here, m.elsewhere, wording.number(m.contrast, 1, signed=True)]))
         for m in state.markers
     ]
-    grid = Grid(f"What marks state {state.number}", ["Feature", "Here", "Others", "SD"], [lines])
+    header = ["Feature", "Here", "Others", "SD"]
+    if not any(m.here for m in state.markers):
+        header, lines = header[::3], [line[::3] for line in lines]
+    grid = Grid(f"What marks state {state.number}", header, [lines])
     return Card(state.name, note, chip, grid=grid)
 
 
 def _tables(structure: Structure, pictures: Pictures) -> Iterator[Block]:
     rewarded = structure.rewards is not None
-    yield Heading("Rewards and transitions" if rewarded else "From states to strategies")
+    yield Heading("Rewards and transitions" if rewarded else "From states to components")
     yield Text(
-        "These tables come from training, and are over the model's own strategies. One step in "
+        "These tables come from training, and are over the model's components. One step in "
         "them is a stretch of decisions in one high-level state."
     )
     if "rewards" in pictures:
         caption = sentences(
             rewarded
-            and "The reward is what makes the training students' choices of strategy likeliest. "
+            and "The reward is what makes the training students' choices of component likeliest. "
             "It describes their preferences, not their learning.",
             structure.strategy_given_state is not None
             and "The percentages are the model's belief when a student enters a state.",
@@ -179,7 +202,7 @@ def _tables(structure: Structure, pictures: Pictures) -> Iterator[Block]:
         yield replace(pictures["transitions"], caption=caption)
 
 
-def _weights(model: Model, picture: Picture) -> Iterator[Block]:
+def _weights(model: Model, pictures: Pictures) -> Iterator[Block]:
     z = (
         "student's standardised learning gain"
         if model.ranking.pretest_cuts
@@ -190,13 +213,14 @@ def _weights(model: Model, picture: Picture) -> Iterator[Block]:
     yield Text(
         f"Each training decision counted with the weight sigmoid({alpha} z), where z is its {z} "
         f"and {alpha} = {model.alpha:g}. "
-        + ("The average gets 0.5." if model.alpha else "So all counted alike.")
+        + ("The average gets 0.5." if model.alpha else "So all got 0.5, and counted alike.")
     )
-    caption = (
-        f"A bar that would rest on fewer than {SMALLEST_GROUP} students is averaged with its "
-        "neighbours."
-    )
-    yield replace(picture, caption=caption)
+    if "weights" in pictures:
+        caption = (
+            f"A bar that would rest on fewer than {SMALLEST_GROUP} students is averaged with its "
+            "neighbours."
+        )
+        yield replace(pictures["weights"], caption=caption)
 
 
 def _calibration(predictions: Predictions, picture: Picture) -> Iterator[Block]:

@@ -11,11 +11,9 @@ CLEAR_EXCESS = 0.1  # an action's share, from its mean in the other strategies
 SLIGHT_EXCESS = 0.03  # from its share in each of them
 
 
-def distinct(
-    phrases: Sequence[Sequence[str]], noun: str, *, least: int = 1, numbers: Sequence[int] = ()
-) -> list[str]:
-    """For each thing its first phrases: `least` of them, and more while another has the same."""
-    counts = [least] * len(phrases)
+def distinct(phrases: Sequence[Sequence[str]], noun: str, numbers: Sequence[int] = ()) -> list[str]:
+    """For each thing its first phrase, and more while another has the same."""
+    counts = [1] * len(phrases)
     while True:
         names = [", ".join(own[:count]) for own, count in zip(phrases, counts, strict=True)]
         uses = Counter(names)
@@ -30,7 +28,7 @@ def distinct(
 
 
 def name_strategies(
-    mixes: Array, actions: Sequence[str], cues: Sequence[Sequence[str]] = ()
+    mixes: Array, actions: Sequence[str], drivers: Sequence[Sequence[str]] = ()
 ) -> list[str]:
     """From mixes [strategy, action], and the names of what drives each, strongest first.
 
@@ -39,19 +37,16 @@ def name_strategies(
     """
     phrases = []
     for index, mix in enumerate(mixes):
-        others = np.delete(mixes, index, axis=0)
-        excess = mix - others if len(others) else mix[None]  # [other, action]
-        mean_excess, margins = (
-            excess.mean(axis=0),
-            np.array([excess.min(axis=0), -excess.max(axis=0)]),
-        )
+        excess = mix - np.delete(mixes, index, axis=0)  # [other, action]
+        mean_excess = excess.mean(axis=0)
+        margins = np.array([excess.min(axis=0), -excess.max(axis=0)])
         top, least = int(mean_excess.argmax()), int(mean_excess.argmin())
         words = []
         if mean_excess[top] >= CLEAR_EXCESS:
-            words.append(f"{'mostly' if mix[top] > 0.5 else 'leans to'} {actions[top]}")
-        if cues:
-            shared = {cue for i, theirs in enumerate(cues) if i != index for cue in theirs}
-            words += [f"follows {cue}" for cue in cues[index] if cue not in shared][:1]
+            words.append(f"{'mostly' if mix[top] > 0.5 else 'more'} {actions[top]}")
+        if drivers:
+            shared = {name for i, theirs in enumerate(drivers) if i != index for name in theirs}
+            words += [f"follows {name}" for name in drivers[index] if name not in shared][:1]
         if mean_excess[least] <= -CLEAR_EXCESS:
             words.append(f"less {actions[least]}")
         if not words and margins.max() >= SLIGHT_EXCESS:

@@ -31,7 +31,7 @@ FIGURES = {
     "state_map": "A t-SNE map of decisions, coloured by high-level state",
     "state_markers": "A table of how far each feature sets each high-level state apart",
     "timelines": "One row for each student, and one cell for each decision",
-    "rewards": "Tables over high-level states and strategies",
+    "rewards": "Tables over high-level states and components",
     "transitions": "Tables of the probability of each next high-level state",
     "weights": "A histogram of the quality weights",
     "convergence": "The progress of each training loop, round by round",
@@ -135,7 +135,7 @@ def _figures(explanation: Explanation, show_ids: bool) -> Iterator[tuple[str, Fi
     yield "rewards", model_figures.reward_figure(structure)
     if structure.transitions is not None:
         yield "transitions", model_figures.transition_figure(structure.transitions)
-    if model.summary.weights:
+    if model.summary.weights and model.alpha:  # at 0 all are 0.5, which is the edge of a bin
         yield "weights", model_figures.weight_figure(model.summary.weights)
     yield "convergence", model_figures.convergence_figure(model.diagnostics.loops)
     if not evidence.teaches:

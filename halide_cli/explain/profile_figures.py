@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from halide_cli.data.log import SMALLEST_GROUP
 from halide_cli.explain import drawing
 from halide_cli.explain.states import StateProfile
 from halide_cli.model.aggregates import Gains
@@ -36,14 +37,14 @@ def marker_figure(profiles: Sequence[StateProfile], names: Sequence[str]) -> Fig
 
 
 def gain_figure(gains: Gains, names: Sequence[str] = ()) -> Figure | None:
-    """Without `names`, the groups are the model's own strategies."""
+    """Without `names`, the groups are the model's components."""
     if all(group.mean is None for group in gains.groups):
         return None
     figure = drawing.new_figure(0.95 + 0.38 * len(gains.groups), 6.4)
     axes = figure.subplots()
     for place, group in enumerate(gains.groups):
         if group.mean is None:
-            words = "not shown" if group.students else ""
+            words = "not shown" if group.students else f"fewer than {SMALLEST_GROUP} students"
             axes.text(
                 0.02, place, words, va="center", color=MUTED, transform=axes.get_yaxis_transform()
             )
@@ -52,8 +53,8 @@ def gain_figure(gains: Gains, names: Sequence[str] = ()) -> Figure | None:
         axes.errorbar(group.mean, place, xerr=group.margin, color=INK, linewidth=1.2, capsize=3)
         axes.plot(group.mean, place, "o", markersize=9, color=colour, markeredgecolor=INK)
     labels = [
-        (f"{place + 1}: {drawing.name(names[place])}" if names else f"Model strategy {place + 1}")
-        + f" ({text.counted(group.students, 'student')})"
+        (f"{place + 1}: {drawing.name(names[place])}" if names else f"Component {place + 1}")
+        + f" ({text.counted(group.students, 'student')})" * bool(group.students)
         for place, group in enumerate(gains.groups)
     ]
     axes.set_title("An association, not an effect", size=9, color=MUTED)

@@ -1,4 +1,4 @@
-"""Fit a chain of strategies to a panel, choosing the inputs that each of its rules needs."""
+"""Fit a chain of strategies to a panel, choosing the inputs that each of its regressions needs."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
@@ -12,21 +12,23 @@ from halide_cli.explain.chains import (
     Choices,
     Panel,
     Posterior,
-    Rule,
+    Regression,
     e_step,
-    improve,
     information,
+    maximise,
 )
 from halide_cli.trajectories import Array
 
-MOST_TERMS = 10  # of one strategy, beside its constant
+# Of one regression. Hidden strategies are a kind of memory, so enough habits could mimic any, and
+# would blur which decision is whose. One policy may have more habits than any strategy.
+MOST_FEATURES, MOST_HABITS, MOST_LONE_HABITS = 30, 5, 10
 _CHANCE_TERMS = 0.1  # expected in a strategy, of inputs that do nothing
-_STAY = 0.6  # of the bar to join; any higher, and a term could come and go for ever
+_STAY = 0.6  # of the threshold to join; any higher, and a term could come and go for ever
 _TRIAL_PASSES = 2  # of choosing terms, before starts are compared
 
 
 class Residuals:
-    """What a rule leaves unexplained, for score tests of the inputs that it lacks.
+    """What a regression leaves unexplained, for score tests of the inputs that it lacks.
 
     The information is taken to be (that of the inputs) x (that of the actions), which makes a test
     of every input one matrix product. It only proposes and groups: drivers get a fuller test.
@@ -74,7 +76,7 @@ def _contrasts(n_options: int) -> Array:
     return helmert(n_options)
 
 
-def _bar(freedom: int, panel: Panel) -> float:
+def _threshold(freedom: int, panel: Panel) -> float:
     """The chi-square that an input needs to join."""
     return float(chdtri(freedom, _CHANCE_TERMS / len(panel.inputs)))
 
@@ -87,78 +89,97 @@ def wald(slopes: Array, covariance: Array) -> float:
     return float(differences @ np.linalg.solve(spread, differences))
 
 
-def _worth(rule: Rule, panel: Panel, choices: Choices, residuals: Residuals) -> Array:
-    """Each input's chi-square: Wald's if the rule has it, and otherwise the score's. [input]"""
-    worth = (residuals.given(rule.terms)[0] ** 2).sum(axis=1) / residuals.visible
-    covariance, n_terms = np.linalg.inv(information(rule, panel, choices)), len(rule.terms)
-    for place, term in enumerate(rule.terms):
+def _chi_squares(
+    regression: Regression, panel: Panel, choices: Choices, residuals: Residuals
+) -> Array:
+    """Each input's chi-square: Wald's if it is a term, and otherwise the score's. [input]"""
+    chi2 = (residuals.given(regression.terms)[0] ** 2).sum(axis=1) / residuals.visible
+    covariance, n_terms = (
+        np.linalg.inv(information(regression, panel, choices)),
+        len(regression.terms),
+    )
+    for place, term in enumerate(regression.terms):
         own = covariance[place::n_terms, place::n_terms]
-        worth[term] = wald(rule.slopes[:, place], own) * residuals.visible
-    return worth
+        chi2[term] = wald(regression.slopes[:, place], own) * residuals.visible
+    return chi2
 
 
 def _revise(chain: Chain, panel: Panel, seen: Posterior) -> Chain:
-    """Each rule drops the term that no longer earns its place, or adds the best one that would.
+    """Each regression drops a term that is no longer significant, or adds the best that would be.
 
     An input that matters to the strategies together joins them all, though none could claim it.
     """
-    pairs = list(zip(chain.rules, seen.choices, strict=True))
-    worth = np.array([_worth(rule, panel, c, Residuals(panel, c)) for rule, c in pairs])
+    pairs = list(zip(chain.regressions, seen.choices, strict=True))
+    chi2 = np.array(
+        [_chi_squares(regression, panel, c, Residuals(panel, c)) for regression, c in pairs]
+    )
     count, freedom = len(chain.policies), len(panel.taken) - 1
-    has = np.array([np.isin(np.arange(len(panel.inputs)), rule.terms) for rule in chain.rules])
-    together = worth[:count].sum(axis=0) / _bar(count * freedom, panel)
-    rules = []
-    for index, rule in enumerate(chain.rules):
-        merit = worth[index] / _bar(len(rule.slopes) - 1, panel)
+    has = np.array(
+        [
+            np.isin(np.arange(len(panel.inputs)), regression.terms)
+            for regression in chain.regressions
+        ]
+    )
+    together = chi2[:count].sum(axis=0) / _threshold(count * freedom, panel)
+    most_habits = MOST_HABITS if count > 1 else MOST_LONE_HABITS
+    regressions = []
+    for index, regression in enumerate(chain.regressions):
+        ratio = chi2[index] / _threshold(len(regression.slopes) - 1, panel)
         if index < count:
-            merit = np.maximum(merit, np.where(worth[index] > 2 * freedom, together, 0))
-        held, lacking = merit[rule.terms[1:]], np.where(has[index], 0, merit)
+            ratio = np.maximum(ratio, np.where(chi2[index] > 2 * freedom, together, 0))
+        n_habits = panel.habits[regression.terms].sum()
+        n_features = len(regression.terms) - 1 - n_habits
+        full = np.where(panel.habits, n_habits >= most_habits, n_features >= MOST_FEATURES)
+        held, lacking = ratio[regression.terms[1:]], np.where(has[index] | full, 0, ratio)
         if len(held) and held.min() < _STAY:
-            rule = rule.without(1 + int(held.argmin()))
-        elif len(held) < MOST_TERMS and lacking.max() > 1:
-            rule = rule.with_term(int(lacking.argmax()))
-        rules.append(rule)
-    return Chain(rules)
+            regression = regression.without(1 + int(held.argmin()))
+        elif lacking.max() > 1:
+            regression = regression.with_term(int(lacking.argmax()))
+        regressions.append(regression)
+    return Chain(regressions)
 
 
 def select(
-    chain: Chain, panel: Panel, seen: Posterior, passes: int = MOST_TERMS + 4
+    chain: Chain, panel: Panel, seen: Posterior, passes: int = MOST_FEATURES + MOST_LONE_HABITS
 ) -> tuple[Chain, Posterior]:
-    """Stepwise choice of every rule's terms."""
+    """Stepwise choice of every regression's terms."""
     tried = {_terms(chain)}
     for _ in range(passes):
         revised = _revise(chain, panel, seen)
         if _terms(revised) in tried:
             break
         tried.add(_terms(revised))
-        chain, seen = improve(revised, panel, rounds=8, tolerance=0.2)
+        chain, seen = maximise(revised, panel, rounds=8, tolerance=0.2)
     return chain, seen
 
 
 def _terms(chain: Chain) -> tuple[frozenset[int], ...]:
-    return tuple(frozenset(rule.terms) for rule in chain.rules)
+    return tuple(frozenset(regression.terms) for regression in chain.regressions)
 
 
-def _merit(trial: tuple[Chain, Posterior], panel: Panel) -> float:
+def _penalised_likelihood(trial: tuple[Chain, Posterior], panel: Panel) -> float:
     """The log-likelihood, less what it took each term to join."""
     chain, seen = trial
-    costs = (len(rule.terms) * _bar(len(rule.slopes) - 1, panel) / 2 for rule in chain.rules)
+    costs = (
+        len(regression.terms) * _threshold(len(regression.slopes) - 1, panel) / 2
+        for regression in chain.regressions
+    )
     return seen.log_likelihood - sum(costs)
 
 
 def finish(chains: Sequence[Chain], panel: Panel) -> Chain:
     """Carry on from the chain that suits the panel best."""
-    merit = partial(_merit, panel=panel)
-    best = max(((chain, e_step(chain, panel)) for chain in chains), key=merit)[0]
-    best, seen = improve(best, panel, rounds=15, tolerance=0.1)
-    return improve(select(best, panel, seen)[0], panel, rounds=40, tolerance=0.01)[0]
+    score = partial(_penalised_likelihood, panel=panel)
+    best = max(((chain, e_step(chain, panel)) for chain in chains), key=score)[0]
+    best, seen = maximise(best, panel, rounds=15, tolerance=0.1)
+    return maximise(select(best, panel, seen)[0], panel, rounds=40, tolerance=0.01)[0]
 
 
 def fit_one(panel: Panel) -> Chain:
-    return finish([Chain([Rule.constant(panel.taken.sum(axis=1) + 1)])], panel)
+    return finish([Chain([Regression.constant(panel.taken.sum(axis=1) + 1)])], panel)
 
 
 def fit_best(starts: Iterable[Chain], panel: Panel) -> Chain:
     """Give each start a short trial, and finish the best."""
-    warmed = (improve(start, panel, rounds=15, tolerance=0.1) for start in starts)
+    warmed = (maximise(start, panel, rounds=15, tolerance=0.1) for start in starts)
     return finish([select(chain, panel, seen, _TRIAL_PASSES)[0] for chain, seen in warmed], panel)

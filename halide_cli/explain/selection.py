@@ -1,16 +1,14 @@
 """How many strategies a log supports: halves of the students are fitted apart, and compared."""
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from halide_cli.explain.baselines import BASELINES
 from halide_cli.explain.chains import Chain, Panel, e_step
 from halide_cli.explain.initialisation import Initialiser
 from halide_cli.explain.search import fit_best, fit_one
-from halide_cli.policies.regression import l2_penalty
 from halide_cli.stats import splits
 from halide_cli.stats.agreement import match
 from halide_cli.stats.intervals import Estimate, per_decision
@@ -32,7 +30,7 @@ class Candidate:
     blended: Array  # [student] the same if no strategy lasted beyond one decision
     overlap: float  # Jaccard's, between halves, of the strategy that recurs worst
     ari: float  # between halves
-    chains: list[Chain]
+    chains: list[Chain]  # the most typical first
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class Support:
     single: str  # the kind of single policy that predicted best
     single_loss: float
     verdicts: list[Verdict]
-    chains: list[Chain]  # the halves' fits with `count` strategies
+    chains: list[Chain]  # the halves' fits with `count` strategies, the most typical first
 
 
 class Halves:
@@ -75,49 +73,32 @@ class Halves:
         self._students = [half for _ in range(SPLITS) for half in splits.halves(students, rng)]
         self._panels = [panel_of(half) for half in self._students]
         self.one_policy = [fit_one(panel) for panel in self._panels]
+        self._initialisers: list[Initialiser] = []
         self.decisions = whole.by_student(whole.known)
 
     def singles(self) -> dict[str, Array]:
-        """The held-out losses [student] of single policies, which see earlier actions too."""
-        from sklearn.ensemble import HistGradientBoostingClassifier
-        from sklearn.linear_model import LogisticRegression
-
-        trees = HistGradientBoostingClassifier(
-            max_iter=40,
-            learning_rate=0.15,
-            max_depth=3,
-            max_bins=32,
-            l2_regularization=10,
-            early_stopping=False,
-            random_state=0,
-        )
-        learners = {
-            "a regression on all features": LogisticRegression(
-                **l2_penalty(0.01), max_iter=60, tol=1e-3
-            ),
-            "boosted trees": trees,
-        }
-        sparse = [e_step(chain, self._whole).probabilities for chain in self.one_policy]
-        losses = {"a regression on a few features": self._held_out(sparse)}
-        for name, learner in learners.items():
-            losses[name] = self._held_out([self._probabilities(learner, p) for p in self._panels])
+        """The held-out losses [student] of single policies."""
+        own = [e_step(chain, self._whole).probabilities for chain in self.one_policy]
+        losses = {"a regression of the strategies' own kind": self._held_out(own)}
+        for name, baseline in BASELINES.items():
+            losses[name] = self._held_out([baseline(half, self._whole) for half in self._panels])
         return losses
 
-    def initialisers(self, is_feature: Sequence[bool]) -> list[Initialiser]:
-        return [Initialiser(panel, is_feature) for panel in self._panels]
-
-    def fit(self, count: int, initialisers: list[Initialiser]) -> Candidate:
+    def fit(self, count: int) -> Candidate:
         from sklearn.metrics import adjusted_rand_score
 
+        self._initialisers = self._initialisers or list(map(Initialiser, self._panels))
         chains = [
             fit_best(own.chains(count, self._rng), panel)
-            for own, panel in zip(initialisers, self._panels, strict=True)
+            for own, panel in zip(self._initialisers, self._panels, strict=True)
         ]
         passes = [e_step(chain, self._whole) for chain in chains]
         labels = [seen.use.argmax(axis=0) for seen in passes]
         pairs = list(zip(labels[::2], labels[1::2], strict=True))
         overlap = np.median([match(*pair, count)[1].min() for pair in pairs])
         ari = np.median([adjusted_rand_score(*pair) for pair in pairs])
+        typical = [sum(match(own, other, count)[1].min() for other in labels) for own in labels]
+        chains = [chains[index] for index in np.argsort(typical)[::-1]]
         blends = [seen.blended for seen in passes]
         losses = self._held_out([seen.probabilities for seen in passes])
         return Candidate(count, losses, self._held_out(blends), float(overlap), float(ari), chains)
@@ -131,30 +112,14 @@ class Halves:
             total += losses
         return total / SPLITS
 
-    def _probabilities(self, learner: Any, panel: Panel) -> Array:
-        from sklearn.exceptions import ConvergenceWarning
 
-        whole, known = self._whole, panel.known > 0
-        actions = panel.taken.argmax(axis=0)[known]
-        if len(np.unique(actions)) < 2:
-            return np.zeros(whole.n_rows)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            learner.fit(panel.inputs[1:, known].T, actions)
-        predicted = learner.predict_proba(whole.inputs[1:].T).T
-        return (predicted * whole.taken[learner.classes_]).sum(axis=0) + (1 - whole.known)
-
-
-def weigh(halves: Halves, is_feature: Sequence[bool], progress: Callable[[str], None]) -> Support:
+def choose_count(halves: Halves, progress: Callable[[str], None]) -> Support:
     """The fewest strategies that recur, beat one policy, and are not beaten by more that do."""
-    singles, decisions, initialisers = (
-        halves.singles(),
-        halves.decisions,
-        halves.initialisers(is_feature),
-    )
+    singles, decisions = halves.singles(), halves.decisions
     candidates: list[Candidate] = []
     for count in range(2, MOST_STRATEGIES + 1):
         progress(f"Trying {count} strategies on halves of the students")
-        candidates.append(halves.fit(count, initialisers))
+        candidates.append(halves.fit(count))
         if (
             count > 2
             and per_decision(candidates[-2].losses - candidates[-1].losses, decisions).low <= 0

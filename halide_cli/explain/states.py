@@ -7,11 +7,13 @@ import numpy as np
 
 from halide_cli.explain.evidence import Evidence
 from halide_cli.explain.names import distinct
+from halide_cli.pages.text import listed
 from halide_cli.trajectories import Array, Sequences
 
 MARKERS = 5  # for each state
 SMALLEST_CONTRAST = 0.1  # standard deviations
-NAMING_CONTRAST = 0.3  # less would not earn the word high or low
+NAMING_EFFECT = 0.2  # Cohen's h, of an action's share in a state against that elsewhere
+STRETCH = 0.7  # the share of the variance of being in a state that the step alone explains
 MAP_POINTS = 1000
 PATH_STEPS = 40  # of a student drawn on the map
 _MAP_DIMENSIONS = 50
@@ -25,12 +27,6 @@ class Marker:
     here: str  # the two means in the user's units; empty for a derived feature
     elsewhere: str
 
-    @property
-    def phrase(self) -> str:
-        """Such as `high pace`, or `seldom topic = algebra` for a feature that is yes or no."""
-        more, less = ("often", "seldom") if self.here.endswith("%") else ("high", "low")
-        return f"{more if self.contrast > 0 else less} {self.name}"
-
 
 @dataclass(frozen=True, eq=False)
 class StateProfile:
@@ -39,6 +35,7 @@ class StateProfile:
     students: int
     contrasts: Array  # [feature]
     markers: list[Marker]
+    stretch: bool  # the step nearly decides who is in it
     name: str = ""
 
 
@@ -65,7 +62,7 @@ def profile_states(evidence: Evidence, states: Array) -> list[StateProfile]:
     """One profile for each state that the log visits."""
     values, names = evidence.trajectories.states, evidence.model.encoder.feature_names
     total = values.sum(axis=0, dtype=np.float64)
-    profiles = []
+    profiles, phrases = [], []
     for state in np.unique(states):
         inside = states == state
         here, count = values[inside].sum(axis=0, dtype=np.float64), int(inside.sum())
@@ -79,16 +76,48 @@ def profile_states(evidence: Evidence, states: Array) -> list[StateProfile]:
             if abs(contrasts[f]) >= SMALLEST_CONTRAST
         ]
         students = len(np.unique(evidence.log.owners[inside]))
+        steps = _stretch(evidence.log.steps, inside)
         profiles.append(
-            StateProfile(int(state) + 1, count / len(states), students, contrasts, markers)
+            StateProfile(
+                int(state) + 1, count / len(states), students, contrasts, markers, bool(steps)
+            )
         )
-    phrases = [
-        [m.phrase for m in each.markers if abs(m.contrast) >= NAMING_CONTRAST]
-        or ["no clear marker"]
-        for each in profiles
-    ]
-    names = distinct(phrases, "state", least=2, numbers=[each.number for each in profiles])
+        phrases.append([steps] if steps else _behaviour(evidence, inside))
+    names = distinct(phrases, "state", [each.number for each in profiles])
     return [replace(each, name=name) for each, name in zip(profiles, names, strict=True)]
+
+
+def _stretch(steps: Array, inside: Array) -> str:
+    """The steps [row] that a state [row] takes up, if it is no more than those.
+
+    The test is the adjusted R² of being in the state on the step, as a category.
+
+    >>> steps = np.tile(np.arange(6), 10)
+    >>> _stretch(steps, np.isin(steps, [0, 1, 2, 4]))
+    'decisions 1 to 3 and 5'
+    """
+    shares = np.bincount(steps, inside) / np.bincount(steps)
+    freedom = len(steps) - len(shares)
+    if ((inside - shares[steps]) ** 2).sum() >= (1 - STRETCH) * inside.var() * freedom:
+        return ""
+    edges = np.flatnonzero(np.diff(np.pad(shares > 0.5, 1))).reshape(-1, 2)
+    runs = [f"{start + 1}" + f" to {stop}" * (stop > start + 1) for start, stop in edges.tolist()]
+    runs[3:] = ["others"] if runs[3:] else []
+    return f"decision{'s' * int((shares > 0.5).sum() > 1)} {listed(runs)}"
+
+
+def _behaviour(evidence: Evidence, inside: Array) -> list[str]:
+    """Phrases for what students do in a state [row], against what they do elsewhere."""
+    if inside.all():
+        return ["all decisions"]
+    actions = evidence.model.encoder.actions
+    taken = evidence.trajectories.actions[:, None] == np.arange(len(actions))
+    here, elsewhere = (taken[rows].mean(axis=0) for rows in (inside, ~inside))
+    h = 2 * (np.arcsin(np.sqrt(here)) - np.arcsin(np.sqrt(elsewhere)))
+    # What students do says more than what they avoid, so it comes first.
+    order = [a for a in np.lexsort((-np.abs(h), h < 0)) if abs(h[a]) >= NAMING_EFFECT]
+    phrases = [f"{actions[a]} is {'more' if h[a] > 0 else 'less'} common" for a in order[:2]]
+    return [f"where {phrases[0] if phrases else 'actions are as usual'}", *phrases[1:]]
 
 
 def _means(evidence: Evidence, feature: int, inside: Array) -> tuple[str, ...]:

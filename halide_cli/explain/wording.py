@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from halide_cli.explain.analysis import Analysis
 from halide_cli.explain.checks import Distinctness, spread
-from halide_cli.explain.drivers import Cue
+from halide_cli.explain.drivers import Influence
 from halide_cli.explain.selection import FEWEST_STUDENTS, Verdict
 from halide_cli.model.aggregates import Gains
 from halide_cli.pages import text
@@ -29,8 +29,17 @@ def interval(estimate: Estimate, digits: int, *, scale: float = 1, named: bool =
     return f"{number(value, digits)} ({'95% interval ' * named}{ends})"
 
 
-def direction(cue: Cue) -> str:
-    return "more" if cue.rises else "less"
+def direction(influence: Influence) -> str:
+    return "more" if influence.effect.value > 0 else "less"
+
+
+def terms(influence: Influence) -> list[str]:
+    """The term and its stand-ins, each worded so that it moves the action the same way."""
+    others = [
+        each.name if same else f"{'not' if each.binary else 'lower'} {each.name}"
+        for each, same in influence.stand_ins.items()
+    ]
+    return [influence.term.name, *others]
 
 
 def headline(analysis: Analysis) -> str:
@@ -45,6 +54,9 @@ def headline(analysis: Analysis) -> str:
     where = "" if analysis.support else " in the log"
     if count := sum(len(each.drivers) for each in analysis.strategies):
         return f"{found} {text.counted(count, 'driver')} hold{'s' * (count == 1)} up{where}."
+    if count := sum(len(each.habits) for each in analysis.strategies):
+        habits = f"{text.counted(count, 'habit')} hold{'s' * (count == 1)} up{where}"
+        return f"{found} {habits}, and no driver."
     return f"{found} No feature holds up as a driver{where}."
 
 
@@ -64,7 +76,8 @@ def grounds(analysis: Analysis) -> str:
         (own,) = (each for each in verdicts if each.count == len(analysis.strategies))
         return (
             "The strategies recur when halves of the students are analysed apart, and predict "
-            f"held-out students better than one policy: log loss falls by {interval(own.gain, 3)}."
+            f"held-out students better than one policy: log loss falls by "
+            f"{interval(own.gain, 3)}."
         )
     best = min(verdicts, key=lambda each: each.loss)
     return (
@@ -85,12 +98,12 @@ def outcome(verdict: Verdict) -> str:
 
 
 def gains(summary: Gains, names: Sequence[str]) -> str:
-    """One sentence on the chart of gains. Without `names`, on the model's own strategies."""
+    """One sentence on the chart of gains. Without `names`, on the model's components."""
     widest = spread(summary)
     if widest is None:
-        return "Too few students have grades to compare two strategies."
+        return "No two groups are large enough to be compared."
     high, low = (
-        f"strategy {n} ({names[n - 1]})" if names else f"model strategy {n}"
+        f"strategy {n} ({names[n - 1]})" if names else f"component {n}"
         for n in (widest.highest, widest.lowest)
     )
     width = widest.gap.high - widest.gap.low or widest.gap.value or 1
@@ -101,13 +114,13 @@ def gains(summary: Gains, names: Sequence[str]) -> str:
             f"than those who mainly use {low}, which is an association, not an effect."
         )
     return (
-        f"No association between strategy and {summary.measure} is clear: the widest gap, of "
+        f"No association with {summary.measure} is clear: the widest gap, of "
         f"{high} over {low}, is {gap}."
     )
 
 
-def own_strategies(found: Distinctness) -> str:
-    """What the model's own strategies do for its predictions."""
+def components(found: Distinctness) -> str:
+    """What the model's components do for its predictions."""
     losses = (
         f"log loss is {found.followed:.3f} with them and {found.fixed:.3f} with one fixed blend"
     )
@@ -118,4 +131,4 @@ def own_strategies(found: Distinctness) -> str:
         0: "make no clear difference to its predictions",
         -1: "make its predictions worse",
     }[found.gain.sign]
-    return f"The model's own strategies {effect}: {losses}, a gain of {interval(found.gain, 3)}."
+    return f"The components {effect}: {losses}, a gain of {interval(found.gain, 3)}."

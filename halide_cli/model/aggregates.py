@@ -76,17 +76,25 @@ def summarise_gains(use: Array, grades: pd.DataFrame) -> Gains | None:
 
 
 def gains_by_strategy(use: Array, gains: Array) -> tuple[Gain, ...]:
-    """Group gains [student] (NaN where unknown) by the largest of use [student, strategy]."""
-    main = use.argmax(axis=1)
-    groups = [gains[(main == strategy) & np.isfinite(gains)] for strategy in range(use.shape[1])]
-    sizes = np.array([len(group) for group in groups])
-    hidden = sizes < SMALLEST_GROUP
-    # The overall mean is known, so subtraction would give away a lone hidden group.
-    if 0 < sizes[hidden].sum() < SMALLEST_GROUP and not hidden.all():
-        hidden[np.where(hidden, np.inf, sizes).argmin()] = True
+    """Group gains [student] (NaN where unknown) by the largest of use [student, strategy].
+
+    A small group's students count with the strategy that they use next most. To leave them out
+    would give their mean away, by subtraction from the overall one.
+    """
+    graded = np.isfinite(gains)
+    use, gains = use[graded].astype(float), gains[graded]
+    while True:
+        main = use.argmax(axis=1)
+        sizes = np.bincount(main, minlength=use.shape[1])
+        small = (sizes > 0) & (sizes < SMALLEST_GROUP)
+        if not small.any() or len(gains) < SMALLEST_GROUP:
+            break
+        use[
+            :, (sizes == 0) | (np.arange(len(sizes)) == np.where(small, sizes, np.inf).argmin())
+        ] = -1
     return tuple(
-        Gain(len(group), None, None) if hide else _gain(group)
-        for group, hide in zip(groups, hidden, strict=True)
+        _gain(gains[main == strategy]) if size >= SMALLEST_GROUP else Gain(0, None, None)
+        for strategy, size in enumerate(sizes)
     )
 
 

@@ -43,12 +43,16 @@ def plant(
     quirk=0.0,
     bend=0.0,
     shared=0.0,
+    joint=0.0,
+    dense=0.0,
+    markov=0.0,
 ):
     """Strategy k favours action k, and its cue moves action k + `target`.
 
     Features come in correlated triples, and keep `memory` of their last value. The rest is common
     to all strategies: a `habit` of repeating, each student's own `quirk`, a U-shaped `bend` in
-    one feature, and a `shared` slope on another.
+    one feature, a `shared` slope on another, a `joint` slope on their product, `dense` slopes on
+    all features, and a `markov` table of logits by the last two actions.
     """
     rng = np.random.default_rng(seed)
     shape = (students, steps, features)
@@ -58,6 +62,9 @@ def plant(
     cues, bent, common = columns[:strategies], columns[-1], columns[-2]
     slopes, quirks = np.resize(cue, strategies), quirk * rng.normal(size=(students, actions))
     kinds, taken, everyone = np.empty(shape[:2], int), np.empty(shape[:2], int), np.arange(students)
+    extra = np.random.default_rng([seed, 1])
+    table = markov * extra.normal(size=(actions,) * 3)
+    weights = dense * extra.choice([-1, 1], size=(features, actions))
     for step in range(steps):
         kind = rng.choice(strategies, students, p=shares)
         logits = quirks.copy()
@@ -67,10 +74,13 @@ def plant(
             )
             kind = np.where(rng.random(students) < hazard, kind, kinds[:, step - 1])
             logits[everyone, taken[:, step - 1]] += habit
+        if step > 1:
+            logits += table[taken[:, step - 2], taken[:, step - 1]]
         now = values[:, step]
+        logits += now @ weights
         logits[everyone, kind % actions] += favourite
         logits[everyone, (kind + target) % actions] += slopes[kind] * now[everyone, cues[kind]]
-        logits[:, 0] += bend * (now[:, bent] ** 2 - 1)
+        logits[:, 0] += bend * (now[:, bent] ** 2 - 1) + joint * now[:, bent] * now[:, common]
         logits[:, -1] += shared * now[:, common]
         kinds[:, step], taken[:, step] = kind, draw(rng, softmax(logits, axis=1))
 
@@ -79,7 +89,8 @@ def plant(
     decisions = keys.loc[keys.index.repeat(steps)].reset_index(drop=True)
     decisions["action"] = np.take(list("abcdefghijklmnop"), taken.ravel())
     decisions[names] = values.reshape(-1, features).round(4)
-    everywhere = {names[c] for c, size in ((bent, bend), (common, shared)) if size}
+    acting = ((bent, bend or joint), (common, shared or joint))
+    everywhere = set(names) if dense else {names[c] for c, size in acting if size}
     return PlantedLog(
         decisions,
         keys.assign(quality=(kinds == 0).mean(axis=1) + rng.normal(size=students)),

@@ -1,12 +1,14 @@
 """What is shown of logs whose strategies and cues are known."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.metrics import adjusted_rand_score
 
 from halide_cli.explain import analysis, exports, wording
 from halide_cli.explain.inputs import OTHER
+from halide_cli.explain.strategy_figure import strategy_figure
 from halide_cli.trajectories import Sequences
 from scripts.simulators.planted_logs import analyse_log, plant
 
@@ -23,13 +25,13 @@ def test_three_planted_strategies_are_shown_with_their_cues_and_nothing_else():
     assert wording.headline(found) == "The log supports 3 distinct strategies. 3 drivers hold up."
     assert adjusted_rand_score(planted.strategies, found.use.argmax(axis=1)) > 0.95
     shown = {
-        each.name: [(*d.columns, found.options[d.cue.action], d.cue.rises) for d in each.influences]
+        each.name: [(*d.columns, found.options[d.action], d.effect.sign) for d in each.influences]
         for each in found.strategies
     }
     assert shown == {
-        "mostly a": [(*planted.cues[0], "b", True)],
-        "mostly b": [(*planted.cues[1], "c", False)],
-        "mostly c": [(*planted.cues[2], "a", True)],
+        "mostly a": [(*planted.cues[0], "b", 1)],
+        "mostly b": [(*planted.cues[1], "c", -1)],
+        "mostly c": [(*planted.cues[2], "a", 1)],
     }
     assert exports.tables(found)["strategies.csv"]["share"].sum() == pytest.approx(1)
 
@@ -51,6 +53,98 @@ def test_one_policy_is_not_mistaken_for_strategies(twist):
     assert [each.name for each in found.strategies] == ["one policy"]
     assert set(drivers_of(found)["features"]) <= planted.cues[0]
     assert bool(found.strategies[0].habits) == bool(twist)  # each twist makes actions persist
+
+
+@pytest.fixture
+def at_most_three(monkeypatch):
+    """More strategies only take longer."""
+    monkeypatch.setattr("halide_cli.explain.selection.MOST_STRATEGIES", 3)
+
+
+@pytest.mark.usefixtures("at_most_three")
+@pytest.mark.parametrize(
+    ("twist", "baseline"),
+    [
+        ({"markov": 1.5, "cue": 0}, "Markov"),
+        ({"quirk": 1.0, "actions": 2}, "random intercept"),
+    ],
+)
+def test_a_policy_that_no_regression_can_hold_is_still_one(twist, baseline):
+    found = analyse_log(plant(0, strategies=1, favourite=0, features=6, **twist).decisions)
+    assert not found.several
+    assert baseline in found.support.single
+
+
+@pytest.mark.usefixtures("at_most_three")
+def test_pisas_three_strategies_are_a_finding(shared_data):
+    log = pd.read_csv(shared_data / "pisa-climate" / "decisions.csv").assign(semester=1)
+    found = analyse_log(log, dataset={"ties": "file_order"})
+    names = {each.name for each in found.strategies}
+    assert names == {"mostly vary_one", "mostly vary_many", "mostly diagram"}
+
+
+@pytest.fixture(scope="module")
+def two_actions():
+    """Hints rise with `hard` and topic y, and fall with `skill`, which `unskilled` mirrors."""
+    rng = np.random.default_rng(0)
+    log = plant(4, strategies=1, **SMALL).decisions[["student", "semester"]].copy()
+    log[["hard", "skill"]] = rng.normal(size=(len(log), 2))
+    log["unskilled"] = -log["skill"] + 0.01 * rng.normal(size=len(log))
+    log["topic"] = rng.choice(["x", "y", "z"], len(log))
+    logits = log["hard"] - 0.6 * log["skill"] + 1.5 * (log["topic"] == "y") - 1.5
+    log["action"] = np.where(rng.logistic(size=len(log)) < logits, "hint", "attempt")
+    return analyse_log(log, flat=True), log, logits
+
+
+def test_a_driver_has_its_action_sign_level_and_unit(two_actions):
+    found, log, logits = two_actions
+    rows = drivers_of(found).set_index("term")
+    assert set(rows["action"]) == {"hint"}
+    mirrored, other = ("skill", "unskilled") if "skill" in rows.index else ("unskilled", "skill")
+    without = logits - 1.5 * (log["topic"] == "y")
+    slope = {"skill": -0.6, "unskilled": 0.6}[mirrored]
+    truths = {
+        "topic = y": ("low to high", expit(without + 1.5) - expit(without)),
+        "hard": ("one SD", expit(logits + 0.5) - expit(logits - 0.5)),
+        mirrored: ("one SD", expit(logits + slope / 2) - expit(logits - slope / 2)),
+    }
+    assert set(rows.index) == set(truths)
+    for term, (unit, change) in truths.items():
+        assert rows.loc[term, "unit"] == unit
+        assert rows.loc[term, "effect"] == pytest.approx(change.mean(), abs=0.03)
+    assert rows.loc[mirrored, ["same_way", "opposite_way"]].tolist() == ["", other]
+
+
+def test_the_figure_draws_the_rows_of_drivers_csv_with_one_unit_to_an_axis(two_actions):
+    drawn = {}
+    for axes in strategy_figure(two_actions[0]).axes:
+        if "change" in axes.get_xlabel():
+            unit = "one SD" if "deviation" in axes.get_xlabel() else "low to high"
+            points = [line.get_xdata()[0] for line in axes.lines if line.get_marker() == "o"]
+            for label, point, words in zip(axes.get_yticklabels(), points, axes.texts, strict=True):
+                drawn[label.get_text()] = (unit, pytest.approx(point / 100), words.get_text())
+    assert drawn == {
+        row.term + f"\nor lower {row.opposite_way}" * bool(row.opposite_way): (
+            row.unit,
+            row.effect,
+            "more hint" if row.effect > 0 else "less hint",
+        )
+        for row in drivers_of(two_actions[0]).itertuples()
+    }
+
+
+def test_a_rare_flag_is_not_extrapolated_to_rows_where_it_cannot_occur():
+    """As a skipped assignment is always the latest. Over all rows, the effect would double."""
+    rng = np.random.default_rng(0)
+    log = plant(4, strategies=1, steps=40, features=6).decisions
+    log["lateness"] = rng.normal(size=len(log))
+    log["skipped"] = (log["lateness"] > 1.2) * rng.integers(2, size=len(log))
+    logits = -3 * log["lateness"] + 3 * log["skipped"]
+    log["action"] = np.where(rng.logistic(size=len(log)) < logits, "early", "late")
+    rows = drivers_of(analyse_log(log, flat=True)).set_index("term")
+    change = (expit(logits) - expit(logits - 3))[log["skipped"] == 1].mean()
+    assert rows.loc["skipped", "action"] == "early"
+    assert rows.loc["skipped", "effect"] == pytest.approx(change, abs=0.04)
 
 
 def test_features_that_cannot_be_told_apart_are_one_driver():
@@ -116,6 +210,7 @@ def test_an_interval_is_over_students_and_holds_the_true_effect():
     log["action"] = np.where(rng.logistic(size=len(log)) < slopes * x, "a", "b")
     (driver,) = drivers_of(analyse_log(log, flat=True)).itertuples()
     own = (expit(slopes * (x + 0.5)) - expit(slopes * (x - 0.5))).groupby(log["student"]).mean()
+    own *= 1 if driver.action == "a" else -1
     assert driver.low < own.mean() < driver.high
     assert (driver.high - driver.low) / 2 == pytest.approx(2 * own.sem(), rel=0.3)
 

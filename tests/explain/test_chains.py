@@ -7,26 +7,29 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.linear_model import LogisticRegression
 
-from halide_cli.explain.chains import RIDGE, Chain, Panel, Rule, e_step, gradient, improve
+from halide_cli.explain.chains import RIDGE, Chain, Panel, Regression, e_step, gradient, maximise
 from halide_cli.trajectories import Sequences
 
 LOG = Sequences(np.array([2, 5, 1, 4]))
+NO_HABITS = np.zeros(3, bool)
 
 
 def small(seed):
-    """Ragged students, one unknown action, and two strategies whose every rule has a slope."""
+    """Ragged students, one unknown action, and two strategies with slopes everywhere."""
     rng = np.random.default_rng(seed)
     taken = np.eye(3)[rng.integers(3, size=LOG.n_rows)]
     taken[4] = 0
-    panel = Panel.of(LOG, rng.normal(size=(LOG.n_rows, 2)), taken, np.arange(4))
+    panel = Panel.of(LOG, rng.normal(size=(LOG.n_rows, 2)), NO_HABITS, taken, np.arange(4))
     shapes = [(3, 1), (3, 2), (2, 1), (2, 2)]
-    return Chain([Rule([0, term], rng.normal(size=(n, 2))) for n, term in shapes]), panel
+    return Chain([Regression([0, term], rng.normal(size=(n, 2))) for n, term in shapes]), panel
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_recursion_agrees_with_every_path(seed):
     chain, panel = small(seed)
-    *policies, uptake, (keep, _) = (rule.probabilities(panel.inputs) for rule in chain.rules)
+    *policies, uptake, (keep, _) = (
+        regression.probabilities(panel.inputs) for regression in chain.regressions
+    )
     emitted = np.where(panel.known, (policies * panel.taken).sum(axis=1), 1)
     seen, total = e_step(chain, panel), 0
     for student in range(4):
@@ -62,10 +65,12 @@ def test_one_policy_is_a_ridge_regression():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(300, 2))
     actions = (values @ rng.normal(size=(2, 3)) + rng.gumbel(size=(300, 3))).argmax(axis=1)
-    panel = Panel.of(Sequences(np.ones(300, int)), values, np.eye(3)[actions], np.arange(300))
-    start = Chain([Rule([0, 1, 2], np.zeros((3, 3)))])
-    fitted = improve(start, panel, rounds=100, tolerance=1e-9)[0]
+    panel = Panel.of(
+        Sequences(np.ones(300, int)), values, NO_HABITS, np.eye(3)[actions], np.arange(300)
+    )
+    start = Chain([Regression([0, 1, 2], np.zeros((3, 3)))])
+    fitted = maximise(start, panel, rounds=100, tolerance=1e-9)[0]
     peer = LogisticRegression(C=1 / RIDGE, fit_intercept=False, tol=1e-9)
     np.testing.assert_allclose(
-        fitted.rules[0].slopes, peer.fit(panel.inputs.T, actions).coef_, atol=1e-3
+        fitted.regressions[0].slopes, peer.fit(panel.inputs.T, actions).coef_, atol=1e-3
     )

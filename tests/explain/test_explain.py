@@ -12,10 +12,11 @@ from matplotlib.text import Text
 import halide_cli
 from halide_cli import InputError
 from halide_cli.explain import evidence, explanation, exports, page, wording
-from halide_cli.explain.states import pick_students
-from halide_cli.explain.strategies import EARLIER_ACTIONS, profile_strategies
+from halide_cli.explain.importance import EARLIER_ACTIONS, permutation_importance
+from halide_cli.explain.states import pick_students, profile_states
 from halide_cli.ingest.prediction_input import read_decisions, read_students
 from halide_cli.model.storage import load_model
+from halide_cli.pages.document import Picture
 from halide_cli.pages.style import figure_style
 from halide_cli.settings import read_preset
 from halide_cli.simulation.tutor import ACTIONS, STRATEGIES, simulate
@@ -88,19 +89,55 @@ def explained(planted):
         return page.explain(*planted)
 
 
+def blocks_of(explained):
+    pictures = {name: Picture("", "", "") for name in page.FIGURES if name != "weights"}
+    blocks = [*page.log_sections(explained, pictures), *page.model_sections(explained, pictures)]
+    return [inner for block in blocks for inner in getattr(block, "blocks", [block])]
+
+
+def words_of(explained):
+    return " ".join(getattr(block, "text", "") for block in blocks_of(explained))
+
+
 @pytest.mark.usefixtures("no_map")
 class TestPlantedTruth:
-    def test_each_strategy_shows_its_action_and_its_one_driver(self, explained):
-        first, second = explained.strategies
-        assert (first.label, second.label) == ("mostly a", "mostly b")
-        assert [(d.name, d.favours) for d in first.drivers] == [("x", 1)]
-        assert [(d.name, d.favours) for d in second.drivers] == [("y", 0)]
-
     def test_a_state_is_marked_in_the_users_units(self, explained):
         marker = explained.states[1].markers[0]
         assert (marker.name, marker.here, marker.elsewhere) == ("level", "80.0", "20.0")
         assert marker.contrast == pytest.approx(2)
-        assert [s.name.split(",")[0] for s in explained.states] == ["low level", "high level"]
+
+    def test_a_state_is_named_by_what_students_do_there(self, explained):
+        names = [(state.name, state.stretch) for state in explained.states]
+        assert names == [("where a is more common", False), ("where b is more common", False)]
+
+    def test_a_state_that_the_step_decides_is_said_to_be_a_stretch(self, explained):
+        steps = explained.evidence.log.steps
+        states = np.where(steps < 2, 0, 1 + explained.evidence.states)
+        profiles = profile_states(explained.evidence, states)
+        assert profiles[0].name == "decisions 1 to 2"
+        assert [each.stretch for each in profiles] == [True, False, False]
+        assert "State 1 is only a stretch" in words_of(replace(explained, states=profiles))
+
+    def test_only_findings_have_names_and_a_verdict(self, explained):
+        (one,) = explained.analysis.strategies
+        two = [replace(one, name="mostly a"), replace(one, number=2, name="mostly b")]
+        found = replace(explained.analysis, strategies=two, use=explained.evidence.strategies)
+        blocks = blocks_of(replace(explained, analysis=found))
+        (verdict,) = (each.text for each in blocks if getattr(each, "tone", "") == "verdict")
+        assert "mainly use strategy" in verdict
+        titles = [card.title for each in blocks for card in getattr(each, "cards", [])]
+        assert sorted(titles[:4]) == ["Component 1", "Component 2", "mostly a", "mostly b"]
+
+        blocks = blocks_of(explained)
+        (gap,) = (each for each in blocks if "mainly use component 2" in getattr(each, "text", ""))
+        assert not gap.tone
+
+    def test_weights_that_are_all_a_half_get_no_bar_above_it(self, explained):
+        summary = replace(explained.evidence.model.summary, weights=tuple(np.eye(10)[5]))
+        model = replace(explained.evidence.model, summary=summary, alpha=0.0)
+        alike = replace(explained, evidence=replace(explained.evidence, model=model))
+        assert "weights" not in dict(page.draw(alike))
+        assert "all got 0.5" in words_of(alike)
 
     def test_gains_come_from_the_grades_given(self, explained):
         gains = explained.gains
@@ -110,11 +147,11 @@ class TestPlantedTruth:
 
     def test_copies_of_one_policy_are_called_out(self, planted, explained):
         model, log, _ = planted
-        assert "predictions better" in wording.own_strategies(explained.distinctness)
+        assert "predictions better" in wording.components(explained.distinctness)
         copies = replace(model, predictor=replace(model.predictor, alike=True))
         found = page.explain(copies, log).distinctness
-        assert (found.slight, found.distance) == (True, 0)
-        assert "no clear difference" in wording.own_strategies(found)
+        assert found.slight
+        assert "no clear difference" in wording.components(found)
 
     def test_a_large_log_is_cut_to_whole_students_with_their_own_grades(self, planted, monkeypatch):
         monkeypatch.setattr(evidence, "MOST_ROWS", 300)
@@ -143,9 +180,9 @@ def test_a_policy_that_keeps_its_own_history_is_driven_by_it(decisions, grades, 
     habits = decisions.assign(action=decisions.groupby("student")["action"].transform("first"))
     fit_small("repeat_last", habits, grades).save(tmp_path / "model")
     model = load_model(tmp_path / "model")
-    (profile,) = page.explain(model, read_decisions(model, habits)[0]).strategies
-    assert [driver.name for driver in profile.drivers] == [EARLIER_ACTIONS]
-    assert profile.remembers
+    rng = np.random.default_rng(0)
+    seen = evidence.gather(model, read_decisions(model, habits)[0], None, rng)
+    assert list(permutation_importance(seen, rng)) == [EARLIER_ACTIONS]
 
 
 @pytest.mark.parametrize("method", ["halide", "halide_plus"])
@@ -158,7 +195,8 @@ def test_a_models_own_strategies_resemble_the_simulators(method, tmp_path):
     model = load_model(tmp_path / "model")
     rng = np.random.default_rng(0)
     seen = evidence.gather(model, read_decisions(model, tutor.decisions)[0], None, rng)
-    favourites = np.array([model.actions[s.taken.argmax()] for s in profile_strategies(seen, rng)])
+    counts = seen.strategies.T @ np.eye(len(ACTIONS))[seen.trajectories.actions]
+    favourites = np.take(model.actions, counts.argmax(axis=1))
     assert sorted(favourites) == sorted(ACTIONS)
     planted = tutor.truth["strategy"].map(dict(zip(STRATEGIES, ACTIONS, strict=True)))
     assert (favourites[seen.strategies.argmax(axis=1)] == planted).mean() > 0.65
@@ -229,7 +267,7 @@ def test_a_log_too_small_to_test_gives_both_files_their_header(policy, decisions
     policy.explain(decisions.head(6), tmp_path / "out")
     strategies, drivers = ((tmp_path / "out" / n).read_text() for n in exports.FILES[:2])
     assert strategies == "strategy,name,share\n1,one policy,1.0\n"
-    assert drivers == "strategy,features,effect,low,high\n"
+    assert drivers == "strategy,features,effect,low,high,term,action,unit,same_way,opposite_way\n"
 
 
 @pytest.mark.usefixtures("no_drawing")
@@ -238,6 +276,7 @@ def test_a_policy_that_teaches_is_not_scored_as_a_prediction(planted, tmp_path):
     model = replace(model, predictor=Teaching(model.predictor.columns))
     html = page.write_explanation(model, log, tmp_path / "out").read_text(encoding="utf-8")
     assert "What the policy offers" in html
+    assert list(page.explain(model, log).importance) == ["x"]
     assert "log loss" not in html
     assert not (tmp_path / "out" / "calibration.pdf").exists()
 

@@ -14,7 +14,7 @@ from halide_cli.stats.intervals import Estimate
 def test_strategies_with_one_commonest_action_are_named_by_how_they_differ():
     mixes = np.array([[0.7, 0.15, 0.15], [0.52, 0.38, 0.1], [0.52, 0.1, 0.38]])
     names = name_strategies(mixes, ["on_time", "early", "late"])
-    assert names == ["mostly on_time", "leans to early", "leans to late"]
+    assert names == ["mostly on_time", "more early", "more late"]
     mixes = np.array([[0.6, 0.29, 0.11], [0.6, 0.23, 0.17], [0.52, 0.31, 0.17]])
     names = name_strategies(mixes, ["on_time", "early", "late"])
     assert names == ["a little less late", "a little less early", "a little less on_time"]
@@ -49,9 +49,9 @@ def test_the_sentence_on_gains_follows_welchs_interval(shift):
     assert sentence.startswith("No association") == (shift == 0)
 
 
-def test_strategies_that_hurt_are_said_to():
-    found = Distinctness(0.2, 0.95, 0.90, Estimate(-0.05, -0.07, -0.03))
-    assert "make its predictions worse" in wording.own_strategies(found)
+def test_components_that_hurt_are_said_to():
+    found = Distinctness(0.95, 0.90, Estimate(-0.05, -0.07, -0.03))
+    assert "make its predictions worse" in wording.components(found)
 
 
 def test_an_end_of_an_interval_never_rounds_to_the_wrong_side_of_zero():

@@ -32,8 +32,14 @@ def test_no_small_group_shows_directly_or_by_subtraction(sizes):
     groups = gains_by_strategy(use, np.arange(len(use), dtype=float))
     shown = [group.students for group in groups if group.mean is not None]
     assert all(size >= SMALLEST_GROUP for size in shown)
-    assert not shown or not 0 < sum(sizes) - sum(shown) < SMALLEST_GROUP
-    assert len(shown) >= sum(size >= SMALLEST_GROUP for size in sizes) - 1
+    assert not shown or sum(shown) == sum(sizes)
+    assert len(shown) >= sum(size >= SMALLEST_GROUP for size in sizes)
+
+
+def test_a_lone_student_counts_with_their_next_strategy_and_hides_no_other():
+    use = np.repeat([[1, 0, 0], [0, 1, 0], [0, 0.4, 0.6]], [20, 9, 1], axis=0)
+    groups = gains_by_strategy(use, np.repeat([1.0, 2.0, 12.0], [20, 9, 1]))
+    assert [(group.students, group.mean) for group in groups] == [(20, 1), (10, 3), (0, None)]
 
 
 def test_the_histogram_is_exact_where_every_bar_has_enough_students():

@@ -115,5 +115,5 @@ def test_every_method_can_be_explained(name, fold, monkeypatch):
     predictions = models[name].predict_log(log)
     assert bool(explanation.states) == predictions["high_level_state"].notna().all()
     assert (explanation.gains is not None) == predictions["strategy"].notna().all()
-    assert sum(profile.share for profile in explanation.strategies) == pytest.approx(1, abs=0.05)
+    assert sum(each.share for each in explanation.analysis.strategies) == pytest.approx(1)
     assert explanation.predictions.held_out
