@@ -13,6 +13,7 @@ from halide_cli.explain.log_sections import Pictures, log_sections
 from halide_cli.explain.model_sections import model_sections
 from halide_cli.explain.strategy_figure import strategy_figure
 from halide_cli.files import require_free
+from halide_cli.ingest.tables.cohorts import ONE_SEMESTER
 from halide_cli.model.fitted import Model
 from halide_cli.pages import calibration, document
 from halide_cli.pages.bundle import Bundle
@@ -76,10 +77,11 @@ def _chapter(explanation: Explanation, log: Log, pictures: Pictures, show_ids: b
     analysis, evidence = explanation.analysis, explanation.evidence
     origin = evidence.model.provenance
     sampled = f", of whom a random {len(evidence.log.lengths):,} are used"
+    when = "" if list(origin.semesters) == [ONE_SEMESTER] else f" of {listed(origin.semesters)}"
     lead = (
         f"Trained on {counted(origin.decisions, 'decision')} by "
-        f"{counted(origin.students, 'expert' if origin.data == 'e' else 'student')} of "
-        f"{listed(origin.semesters)}. Shown here on a log of {counted(log.n_rows, 'decision')} by "
+        f"{counted(origin.students, 'expert' if origin.data == 'e' else 'student')}{when}. "
+        f"Shown here on a log of {counted(log.n_rows, 'decision')} by "
         f"{counted(len(log.lengths), 'student')}{sampled * (evidence.log is not log)}."
     )
     opening = [Text(wording.headline(analysis), "verdict", [wording.grounds(analysis)])]

@@ -134,12 +134,12 @@ def test_the_figure_draws_the_rows_of_drivers_csv_with_one_unit_to_an_axis(two_a
 
 
 def test_a_rare_flag_is_not_extrapolated_to_rows_where_it_cannot_occur():
-    """As a skipped assignment is always the latest. Over all rows, the effect would double."""
+    """As a skipped assignment is always the latest."""
     rng = np.random.default_rng(0)
     log = plant(4, strategies=1, steps=40, features=6).decisions
     log["lateness"] = rng.normal(size=len(log))
     log["skipped"] = (log["lateness"] > 1.2) * rng.integers(2, size=len(log))
-    logits = -3 * log["lateness"] + 3 * log["skipped"]
+    logits = -3 * log["lateness"] + 3 * log["skipped"] - 1
     log["action"] = np.where(rng.logistic(size=len(log)) < logits, "early", "late")
     rows = drivers_of(analyse_log(log, flat=True)).set_index("term")
     change = (expit(logits) - expit(logits - 3))[log["skipped"] == 1].mean()
