@@ -100,7 +100,9 @@ class Policy:
 
         log, findings = read_decisions(self._model, decisions, dataset)
         _report(findings)
-        grades = None if students is None else read_students(self._model, students, log, dataset)
+        grades = None
+        if students is not None:
+            grades = read_students(self._model, students, log, dataset, decisions)
         folder = Path(output).expanduser()
         return write_explanation(
             self._model, log, folder, grades=grades, show_ids=show_ids, replace=overwrite

@@ -36,7 +36,8 @@ def main() -> None:
     model, log = open_inputs(arguments)
     grades = None
     if arguments.students:
-        grades = read_students(model, arguments.students, log, dataset_overrides(arguments, model))
+        overrides = dataset_overrides(arguments, model)
+        grades = read_students(model, arguments.students, log, overrides, arguments.decisions)
     page = write_explanation(
         model,
         log,

@@ -17,6 +17,7 @@ from halide_cli.ingest.cells.columns import DRAW_ROLES, find_all
 from halide_cli.ingest.cells.labels import read_labels
 from halide_cli.ingest.cells.numbers import NumberReader
 from halide_cli.ingest.formats.opening import Source
+from halide_cli.ingest.reshaping.people import ids_by_mark
 from halide_cli.ingest.reshaping.pipeline import open_decisions, open_students
 from halide_cli.ingest.settings import table_settings
 from halide_cli.ingest.sources import enough_memory
@@ -50,10 +51,15 @@ def read_decisions(
 
 
 def read_students(
-    model: Model, students: Table, log: Log, overrides: Mapping[str, Any] | None = None
+    model: Model,
+    students: Table,
+    log: Log,
+    overrides: Mapping[str, Any] | None = None,
+    decisions: Table | None = None,
 ) -> pd.DataFrame:
-    """Grades aligned with the log's students, NaN where one has none."""
-    return read_grades(_source(students), _config(model, overrides), log)
+    """Grades aligned with the log's students, NaN where one has none. `decisions` gave `log`."""
+    source = None if decisions is None else _source(decisions)
+    return read_grades(_source(students), _config(model, overrides), log, source)
 
 
 def read_log(
@@ -92,11 +98,16 @@ def read_log(
     return log, findings.all
 
 
-def read_grades(students: Source, config: Mapping[str, Any], log: Log) -> pd.DataFrame:
+def read_grades(
+    students: Source, config: Mapping[str, Any], log: Log, decisions: Source | None = None
+) -> pd.DataFrame:
     """Grades aligned with `log.keys`, NaN where a student has none. `students` may be a log."""
     settings, findings = table_settings(config), Findings()
     with enough_memory(), findings.gathering():
-        table = open_students(students, settings, findings, log.keys["student"])
+        by_mark = None
+        if decisions is not None and settings.platform == "moodle":  # `log` keeps no user ids
+            by_mark = ids_by_mark(open_decisions(decisions, settings, Findings()), settings)
+        table = open_students(students, settings, findings, log.keys["student"], by_mark)
         if set(log.keys["semester"]) == {ONE_SEMESTER}:
             table = replace(table, keys=table.keys[["student"]])
         grades = align(read_grade_columns([table], settings, findings), log.keys)

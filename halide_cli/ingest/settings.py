@@ -182,9 +182,16 @@ def table_settings(config: Mapping[str, Any]) -> TableSettings:
 def reading_config(config: Mapping[str, Any], personal: Collection[str] = ()) -> dict[str, Any]:
     """The part of any `dataset` node that a model keeps: no paths, and no student's data.
 
-    `personal` are the columns whose test in `keep` names people.
+    `personal` are the columns whose test in `keep` names people. A platform's own names nobody.
     """
     settings = table_settings(config)
+    if personal and settings.platform:
+        own = table_settings(read_preset("dataset", settings.platform)).keep or {}
+        personal = [
+            name
+            for name, test in (settings.keep or {}).items()
+            if name in personal and test != own.get(name)
+        ]
     plain = adapter(TableSettings).dump_python(settings, mode="json", by_alias=True)
     kept = {"source": "table", **{key: plain[key] for key in plain if key in _RECIPE}}
     kept["format"] = {

@@ -6,7 +6,7 @@ import json
 import pandas as pd
 import pytest
 
-from halide_cli.ingest.prediction_input import read_log
+from halide_cli.ingest.prediction_input import read_grades, read_log
 from halide_cli.ingest.settings import reading_config
 from halide_cli.settings import read_preset
 from tests.ingest.course import finding, from_text, mentions, refusal
@@ -288,6 +288,14 @@ def test_a_models_recipe_reads_the_next_download_alike(tmp_path):
     recipe = reading_config(read_preset("dataset", "moodle"))
     log, _ = read_log(tmp_path / "log", recipe, numeric=[], categorical=[])
     assert log.keys["student"].tolist() == ["Al Bo (5)", "Al Bo (6)"]
+    by_id = pd.DataFrame({"userid": [6, 5], "quality": [1, 2]})
+    assert read_grades(by_id, recipe, log, tmp_path / "log")["quality"].tolist() == [2, 1]
+
+
+def test_a_model_keeps_the_platforms_tests_but_none_that_names_people():
+    config = read_preset("dataset", "moodle", {"keep.userid": {"not": ["17"]}})
+    kept = reading_config(config, personal=["Description", "userid"])["keep"]
+    assert ("Description" in kept, "userid" in kept) == (True, False)
 
 
 def test_letter_grades_keep_their_order(tmp_path):
