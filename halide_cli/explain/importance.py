@@ -26,7 +26,7 @@ def permutation_importance(evidence: Evidence, rng: np.random.Generator) -> dict
         after = replay(predictor, copies).probabilities.reshape(-1, *before.shape)
         return list(np.abs(after - before).sum(axis=2).mean(axis=1) / 2)
 
-    found = {}
+    found: dict[str, float] = {}
     common = np.flatnonzero(evidence.common)
     at_once = max(1, min(16, _VALUES_AT_ONCE // sample.states.size))
     for start in range(0, len(common), at_once):

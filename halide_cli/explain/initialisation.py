@@ -77,5 +77,5 @@ def _k_means(groups: Array, points: Array, count: int, rng: np.random.Generator)
 
 
 def _chain(policies: list[Regression], use: Array, hazard: float) -> Chain:
-    uptake, hazard = use.sum(axis=1), np.array([1 - hazard, hazard])
-    return Chain([*policies, Regression.constant(uptake), Regression.constant(hazard)])
+    uptake, leaving = use.sum(axis=1), np.array([1 - hazard, hazard])
+    return Chain([*policies, Regression.constant(uptake), Regression.constant(leaving)])
