@@ -20,7 +20,7 @@ from halide_cli.trajectories import Array
 DESCRIPTION = "Predicted probability against the share taken, for each action"
 _FEWEST_IN_BIN = 10  # decisions
 _ACROSS = 3
-_LEFT, _PANEL, _GAP, _ROW = 22, 82, 13, 114  # points
+_LEFT, _PANEL, _GAP, _ROW = 22.0, 82, 13, 114  # points
 
 
 def commonest(taken: Array, most: int) -> Array:

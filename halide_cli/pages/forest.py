@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from halide_cli.pages.palette import INK, MUTED, PALETTE, RULE
 from halide_cli.pages.sketch import WIDEST, Label, Sketch, Stroke, disc, ticks, width_of
-from halide_cli.pages.text import one_line
+from halide_cli.pages.text import one_line, shortened
 
 # By verdict: a colour, and the corners and the turn of a marker that survives a print in grey.
 _UP, _DOWN, _OTHER = (PALETTE[0], 3, -90), (PALETTE[1], 3, 90), (MUTED, 24, 0)
@@ -33,7 +33,10 @@ def forest_plot(rows: Sequence[ForestRow], axis_title: str) -> Sketch:
     >>> " ".join(label.text for label in plot.labels)
     '0.0 0.1 0.2 0.3 0.4 0.5 Gain hints better'
     """
-    names = [_shortened(row.name) + " (no estimate)" * math.isnan(row.estimate) for row in rows]
+    names = [
+        shortened(one_line(row.name), _LONGEST_LABEL) + " (no estimate)" * math.isnan(row.estimate)
+        for row in rows
+    ]
     kinds = [row.verdict for row in rows if math.isfinite(row.estimate)]
     kinds += [_TRUTH for row in rows if math.isfinite(row.truth)]
     legend = {kind: width_of(kind) + 3 * _MARGIN for kind in sorted(set(kinds))}
@@ -89,9 +92,3 @@ def _marker(kind: str, x: float, y: float) -> list[Stroke]:
         return [Stroke([(x - 3, y - rise), (x + 3, y + rise)], INK, 1) for rise in (3, -3)]
     colour, corners, turn = _MARKS.get(kind, _OTHER)
     return [disc(x, y, 4.6 if corners == 3 else 3.4, colour, corners, turn)]
-
-
-def _shortened(name: str) -> str:
-    """The end of a long path is what tells it from the others."""
-    name = one_line(name)
-    return name if len(name) <= _LONGEST_LABEL else "..." + name[3 - _LONGEST_LABEL :]

@@ -56,10 +56,18 @@ def _explain(folder):
     policy.explain(log, folder / "page", students=grades, show_ids=True)
 
 
-def _value(folder):
+def _on_the_course(command, folder):
     _course(folder)
     files = [f"dataset.decisions={folder}/log.csv", f"dataset.students={folder}/grades.csv"]
-    _halide("value", "dataset=table", *files, "--output", folder / "page")
+    _halide(command, "dataset=table", *files, "--output", folder / "page")
+
+
+def _value(folder):
+    _on_the_course("value", folder)
+
+
+def _describe(folder):
+    _on_the_course("describe", folder)
 
 
 def _trial(folder):
@@ -89,7 +97,9 @@ def address(request, built):
     return built(request.param)
 
 
-@pytest.fixture(params=[_report, _explain, _value, _trial, _arms], ids=lambda f: f.__name__[1:])
+@pytest.fixture(
+    params=[_report, _explain, _value, _describe, _trial, _arms], ids=lambda f: f.__name__[1:]
+)
 def any_address(request, built):
     return built(request.param)
 
