@@ -26,8 +26,8 @@ MISSING_SIGNS = ("?", "-", "--", ".", "\u2013", "\u2014")
 _NO_NUMBER = ("none", "nil", "missing", "n.a.", "(null)", "-nan")
 # A spreadsheet's failed formula, in any language: #DIV/0!, #NULL!, #¿NOMBRE?, #NV and Err:502.
 _ERROR = re.compile(
-    r"#[¡¿]?[^\W\da-z]{2,}(/0|/D)?[!?]|Err:5\d\d"
-    r"|#(N/?[ADV]|N/B|Н/Д|Δ/Υ|I/T|YOK|SAKNAS|HIÁNYZIK|NENÍ_K_DISPOZICI|GETTING_DATA)"  # noqa: RUF001
+    r"#[¡¿]?[^\W\da-z]{2,}(/0)?[!?]|Err:5\d\d"
+    r"|#(N/?[ADV]|N/B|Н/Д|Δ/Υ|I/T|YOK|SAKNAS|HIÁNYZIK|NENÍ_K_DISPOZICI|GETTING_DATA)!?"  # noqa: RUF001
 )
 TRUTHS = {"true": 1.0, "false": 0.0}
 ANSWERS = {

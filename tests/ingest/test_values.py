@@ -207,7 +207,9 @@ def test_a_month_that_two_languages_share_needs_another(tmp_path):
     assert log.time_labels[0] == "2023-11-03T10:00:00"
 
 
-@pytest.mark.parametrize("error", ["#NULL!", "#¡VALOR!", "#NAME?", "#YOK", "#ЗНАЧ!", "Err:502"])
+@pytest.mark.parametrize(
+    "error", ["#NULL!", "#¡VALOR!", "#NAME?", "#YOK", "#N/D!", "#ЗНАЧ!", "Err:502"]
+)
 def test_a_spreadsheets_errors_are_empty_however_many(tmp_path, error):
     numbers = one_column(tmp_path, "x", [error, error, error, "2"]).features["x"]
     np.testing.assert_array_equal(numbers, [np.nan, np.nan, np.nan, 2])
