@@ -39,7 +39,7 @@ from scripts.simulators.history import Encoded
 from scripts.simulators.outside import DeepTutor, Sepsis, SmartPrimer
 from scripts.simulators.ridge_peer import RidgePeer
 
-FIRST_SEED = 200
+FIRST_SEED = 300
 FRESH_STUDENTS = 1000
 SHORT = {
     "linear in all 12 features": Tutor("dense"),

@@ -107,9 +107,10 @@ class HalideGain(Logistic):
         def policy(gain: Array, boldness: float) -> Array:
             return _tilted(usual, _scores(usual, gain, deviation, self.support), boldness)
 
-        boldness = 0.0
+        # An interference as large as the advantages' relative error could hide in that error.
+        known, boldness = np.sum(gain**2) / np.sum(gain**2 + deviation**2), 0.0
         for rung in self.boldness * _RUNGS:
-            if not episodes.within_reach(policy(gain, rung), gain):
+            if not episodes.within_reach(policy(gain, rung), gain, np.sqrt(1 - known)):
                 break
             boldness = float(rung)
         terms = Effects(functions, *np.nonzero(advantage.weights))
@@ -118,8 +119,7 @@ class HalideGain(Logistic):
             gain, terms, lambda planned: policy(planned, boldness)
         )
         # Planning builds on the advantages' errors too, so it counts as far as they are known.
-        added *= _PLANNED * np.sum(gain**2) / np.sum(gain**2 + deviation**2)
-        return boldness, advantage.plus(added)
+        return boldness, advantage.plus(_PLANNED * known * added)
 
 
 def _scores(usual: Array, gain: Array, deviation: Array, support: float) -> Array:

@@ -73,14 +73,14 @@ class Episodes:
         sums = np.add.reduceat(excess * self._later(policy, advantages), self.data.starts)
         return float(sums.mean()), float(sums.std() / np.sqrt(len(sums)))
 
-    def within_reach(self, policy: Array, advantages: Array) -> bool:
-        """Whether the policy lies in the trust region."""
+    def within_reach(self, policy: Array, advantages: Array, least: float) -> bool:
+        """Whether the policy lies in the trust region, with an interference of at least `least`."""
         n_students = len(self.data.lengths)
         second, error = self.knock_on(policy, advantages)
         first = self.gains(policy, advantages).sum() / n_students
         divergence = rel_entr(policy, self.usual).sum() / n_students
-        budget = _BUDGET * np.log(n_students)
-        return bool((abs(second) + _DOUBT * error) * divergence <= first * budget)
+        second = max(abs(second) + _DOUBT * error, least * abs(first))
+        return bool(second * divergence <= first * _BUDGET * np.log(n_students))
 
     def plan(self, advantages: Array, terms: Effects, follow: Callable[[Array], Array]) -> Array:
         """A^pi - A as coefficients of `terms` [column], where pi = follow(A^pi)."""

@@ -55,11 +55,13 @@ def test_planning_agrees_with_backward_induction_on_a_tree(monkeypatch, seed):
     np.testing.assert_allclose(logged + terms.of_actions(added), advantages(np.max), atol=0.01)
 
 
-@pytest.mark.parametrize(("wear", "reached"), [(0, [True, True]), (0.1, [True, False])])
-def test_a_greedy_policy_is_out_of_reach_only_where_decisions_interfere(wear, reached):
+@pytest.mark.parametrize(
+    ("wear", "least", "reached"), [(0, 0, True), (0.1, 0, False), (0, 0.9, False)]
+)
+def test_a_greedy_policy_is_out_of_reach_only_where_decisions_may_interfere(wear, least, reached):
     taken = np.random.default_rng(0).integers(2, size=(300, 20))
     surplus = (np.cumsum(taken - 0.5, axis=1) - (taken - 0.5)).ravel()
     advantages = np.outer(1 - 2 * wear * surplus, [-0.5, 0.5])
     episodes = uniform_log(taken, np.tile(np.arange(20), (300, 1)), 2)
     policies = [np.array([1 - share, share]) for share in (0.6, 1.0)]
-    assert [episodes.within_reach(policy, advantages) for policy in policies] == reached
+    assert [episodes.within_reach(p, advantages, least) for p in policies] == [True, reached]
