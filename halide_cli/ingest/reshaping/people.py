@@ -64,11 +64,11 @@ def _marks(table: Keyed, settings: TableSettings) -> pd.Series | None:
 def _in_one_case(table: Keyed, settings: TableSettings, findings: Findings) -> Keyed:
     """Between semesters no question is needed, as Ann and ann then only share a fold."""
     ids = table.keys["student"].cat.categories
-    if settings.checks.case == "keep" or ids.str.lower().is_unique:
+    if settings.checks.case == "keep" or ids.map(_folded).is_unique:
         return table
     keys = table.keys.value_counts().loc[lambda rows: rows > 0].index.to_frame(index=False)
     spellings = keys["student"].astype("str")  # the commonest first
-    folded = spellings.str.lower()
+    folded = spellings.map(_folded)
     if settings.checks.case == "ask":
         usual = spellings.groupby([keys.get("semester", folded), folded]).transform("first")
     else:
@@ -76,6 +76,15 @@ def _in_one_case(table: Keyed, settings: TableSettings, findings: Findings) -> K
     others = {own: first for own, first in zip(spellings, usual, strict=True) if own != first}
     _of_case(table.sheet.name, others, settings, findings)
     return _renamed(table, others)
+
+
+def _folded(name: str) -> str:
+    """One spelling for every case, in German and Turkish too.
+
+    >>> [_folded(name) for name in ("GROSS", "Groß", "IŞIK", "Iş\u0131k", "İpek", "ipek")]
+    ['gross', 'gross', 'işik', 'işik', 'ipek', 'ipek']
+    """
+    return name.upper().casefold().replace("\N{COMBINING DOT ABOVE}", "")
 
 
 def _of_case(place: str, same: dict[str, str], settings: TableSettings, findings: Findings) -> None:
@@ -106,7 +115,7 @@ def spelled_as_logged(
     labels = read_labels(column, CellRules().label)
     strangers = labels.categories.difference(logged)
     ungraded = set(pd.Index(logged, dtype="str").difference(labels.categories))
-    by_case = {own.lower().removeprefix(_MAILTO): own for own in sorted(ungraded)}
+    by_case = {_folded(own).removeprefix(_MAILTO): own for own in sorted(ungraded)}
     by_bare_id = {_bare(own): own for own in sorted(ungraded)}
     addresses, cased, spaced = {}, {}, {}
     for own in strangers if ungraded else ():
@@ -114,8 +123,8 @@ def spelled_as_logged(
         hashed = hashlib.sha1(f"{_MAILTO}{plain}".encode(), usedforsecurity=False)  # mbox_sha1sum
         if same := ungraded.intersection([plain, _MAILTO + plain, hashed.hexdigest()]):
             addresses[own] = min(same)
-        elif plain.lower() in by_case and settings.checks.case != "keep":
-            cased[own] = by_case[plain.lower()]
+        elif _folded(plain) in by_case and settings.checks.case != "keep":
+            cased[own] = by_case[_folded(plain)]
         elif _bare(own) in by_bare_id:
             spaced[own] = by_bare_id[_bare(own)]
     if spaced:
