@@ -22,9 +22,11 @@ def markov(fitted: Panel, scored: Panel) -> Array:
 def random_intercepts(fitted: Panel, scored: Panel) -> Array:
     """A regression on the features and the last actions, whose students differ by degrees."""
     fitted, scored = _lagged(fitted), _lagged(scored)
-    pooled = fit_one(fitted)
-    fitted, scored = (_with(p, p.inputs, _intercepts(pooled, p)) for p in (fitted, scored))
-    return e_step(fit_one(fitted), scored).probabilities
+    chain = fit_one(fitted)
+    for _ in range(2):  # slopes that were fitted without intercepts are too flat
+        extended = [_with(p, p.inputs, _intercepts(chain, p)) for p in (fitted, scored)]
+        chain = fit_one(extended[0])
+    return e_step(chain, extended[1]).probabilities
 
 
 def trees(fitted: Panel, scored: Panel) -> Array:
@@ -81,18 +83,19 @@ def _previous(values: Array, edges: list[int]) -> Array:
     return shifted
 
 
-def _intercepts(pooled: Chain, panel: Panel) -> Array:
-    """Each student's intercepts u [action, row], from their past alone, by a diagonal Laplace
-    filter from a unit prior: precision += p (1 - p), then u += (taken - p) / precision.
+def _intercepts(chain: Chain, panel: Panel) -> Array:
+    """Each student's intercepts u [action, row], from their past alone, by a Laplace filter from
+    a unit prior: precision += diag(p) - p p', then u += precision⁻¹ (taken - p).
     """
-    (policy,) = pooled.policies
-    logits = policy.slopes @ panel.inputs[policy.terms]
-    found, now = np.empty_like(logits), np.zeros((len(logits), panel.n_students))
-    precision = np.ones_like(now)
+    (policy,), n_actions = chain.policies, len(panel.taken)
+    unshifted = np.pad(panel.inputs, ((0, n_actions), (0, 0)))  # any earlier intercepts are 0
+    logits = policy.slopes @ unshifted[policy.terms]
+    found, now = np.empty_like(logits), np.zeros((panel.n_students, n_actions))
+    precision = np.tile(np.eye(n_actions), (panel.n_students, 1, 1))
     for start, stop in pairwise(panel.edges):
-        now, precision = now[:, : stop - start], precision[:, : stop - start]
-        found[:, start:stop] = now
-        p = softmax(logits[:, start:stop] + now) * panel.known[start:stop]
-        precision += p * (1 - p)
-        now += (panel.taken[:, start:stop] - p) / precision
+        now, precision = now[: stop - start], precision[: stop - start]
+        found[:, start:stop] = now.T
+        p = (softmax(logits[:, start:stop] + now.T) * panel.known[start:stop]).T
+        precision += p[:, None] * (np.eye(n_actions) - p[..., None])
+        now += np.linalg.solve(precision, (panel.taken[:, start:stop].T - p)[..., None])[..., 0]
     return found
