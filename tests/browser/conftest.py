@@ -1,30 +1,23 @@
 """Each kind of page, full of long and Chinese or Japanese names, and a browser."""
 
 import shutil
-import sys
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
-from halide_cli import cli
 from halide_cli.report.build import write_report
 from halide_cli.report.settings import report_settings
 from scripts.simulators.planted_logs import plant
 from scripts.simulators.trials import trial
 from tests.model.course import fit_small
 from tests.report.folders import TUTOR, make_run
+from tests.running import halide
 from tests.value.test_arms import page_of
 
 LONG = "0f8fad5bd9cb469fa16570867728950e" * 4
 ACTIONS = ["例題を見る", "练习", LONG]
-
-
-def _halide(*words):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "argv", ["halide", *map(str, words)])
-        cli.main()
 
 
 def _report(folder):
@@ -59,7 +52,7 @@ def _explain(folder):
 def _on_the_course(command, folder):
     _course(folder)
     files = [f"dataset.decisions={folder}/log.csv", f"dataset.students={folder}/grades.csv"]
-    _halide(command, "dataset=table", *files, "--output", folder / "page")
+    halide(command, "dataset=table", *files, "--output", folder / "page")
 
 
 def _value(folder):
@@ -71,7 +64,7 @@ def _describe(folder):
 
 
 def _trial(folder):
-    _halide("trial", "dataset=planted", "--students", 30, "--output", folder / "page")
+    halide("trial", "dataset=planted", "--students", 30, "--output", folder / "page")
 
 
 def _arms(folder):

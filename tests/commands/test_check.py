@@ -3,7 +3,6 @@
 import io
 import re
 import shlex
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +10,10 @@ import pandas as pd
 import pytest
 from rich.console import Console
 
-from halide_cli import cli
 from halide_cli.commands.hydra.app import THREAD_VARIABLES
 from halide_cli.commands.overview import print_overview
 from tests.ingest.course import course, from_frames, mentions
+from tests.running import exit_status
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 FILES = ("dataset=table", "dataset.decisions=my log, été.csv", "dataset.students=grades.xlsx")
@@ -28,12 +27,7 @@ def halide(tmp_path, monkeypatch, capsys):
         monkeypatch.setenv(name, "100" if name == "COLUMNS" else "1")
 
     def call(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["halide", *arguments])
-        try:
-            cli.main()
-            code = 0
-        except SystemExit as stop:
-            code = stop.code
+        code = exit_status(*arguments)
         output = "".join(capsys.readouterr())
         assert code == status, output
         return output

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 from joblib.externals.loky import get_reusable_executor
 
-from halide_cli import cli
 from halide_cli.commands import execution
 from halide_cli.commands.hydra.app import THREAD_VARIABLES
 from halide_cli.evaluation.record import read_record
+from tests.running import exit_status
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PRESETS = Path(__file__).parent / "presets"
@@ -48,19 +48,14 @@ class Result:
 class Halide:
     """Runs the command in a folder that holds a small course."""
 
-    def __init__(self, folder, monkeypatch, capsys):
-        self.folder, self.monkeypatch, self.capsys = folder, monkeypatch, capsys
+    def __init__(self, folder, capsys):
+        self.folder, self.capsys = folder, capsys
         self.trace = folder / "trace.txt"
         self.reported = []
 
     def __call__(self, *arguments):
         self.trace.write_text("")
-        self.monkeypatch.setattr(sys, "argv", ["halide", *arguments])
-        try:
-            cli.main()
-            status = 0
-        except SystemExit as stop:
-            status = stop.code
+        status = exit_status(*arguments)
         return Result(status, *self.capsys.readouterr(), self._fits())
 
     def in_new_process(self, *arguments, **environment):
@@ -122,7 +117,7 @@ def halide_reporting(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("COLUMNS", "100")
     for name in THREAD_VARIABLES:
         monkeypatch.setenv(name, "4")
-    yield Halide(tmp_path, monkeypatch, capsys)
+    yield Halide(tmp_path, capsys)
     get_reusable_executor(reuse=True).shutdown()  # joblib's workers would keep this environment
 
 

@@ -1,9 +1,7 @@
-import sys
-
 import pytest
 
-from halide_cli import cli
 from tests.model.course import course, fit_small
+from tests.running import exit_status
 
 
 @pytest.fixture(scope="session")
@@ -31,16 +29,10 @@ def saved(policy, tmp_path):
 
 
 @pytest.fixture
-def halide(monkeypatch, capsys):
+def halide(capsys):
     """Run the command in this process, and give its exit status and all that it printed."""
 
     def run(*words):
-        monkeypatch.setattr(sys, "argv", ["halide", *map(str, words)])
-        status = 0
-        try:
-            cli.main()
-        except SystemExit as stop:
-            status = stop.code
-        return status, "".join(capsys.readouterr())
+        return exit_status(*words), "".join(capsys.readouterr())
 
     return run

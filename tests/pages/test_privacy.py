@@ -2,14 +2,13 @@
 
 import os
 import re
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from halide_cli import cli
 from tests.pages.lettering import lettering
+from tests.running import halide
 
 NAMED = re.compile(r"school\.edu|Quill")
 DATASET = "dataset=table dataset.decisions=../log.csv dataset.students=../grades.csv"
@@ -59,8 +58,7 @@ def written(tmp_path_factory):
             for command in COMMANDS:
                 model = next(folder.glob("sweep/logistic*/models/S22"), "")
                 words = [str(model) if word == "sweep/MODEL" else word for word in command.split()]
-                patch.setattr(sys, "argv", ["halide", *words])
-                cli.main()
+                halide(*words)
         finally:
             os.umask(umask)
     return [path for path in folder.rglob("*") if path.is_file()], figures

@@ -1,21 +1,14 @@
-import sys
-
 import pytest
 
-from halide_cli import cli
 from halide_cli.pages.bundle import Bundle
 from halide_cli.pages.document import Picture
+from tests.running import exit_status
 
 
 @pytest.fixture
-def halide_report(monkeypatch, capsys):
+def halide_report(capsys):
     def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["halide", "report", *map(str, arguments)])
-        try:
-            cli.main()
-            status = 0
-        except SystemExit as stop:
-            status = stop.code
+        status = exit_status("report", *arguments)
         printed = capsys.readouterr()
         return status, " ".join((printed.out + printed.err).split())
 

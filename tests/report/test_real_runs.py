@@ -1,14 +1,13 @@
 """Reports on what `halide run` really writes."""
 
 import shutil
-import sys
 
 import numpy as np
 import pytest
 
-from halide_cli import cli
 from halide_cli.spreadsheet import read_csv
 from tests.model.course import course
+from tests.running import halide
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -24,8 +23,7 @@ def cohort(tmp_path, monkeypatch):
     words = "run -m method=majority,logistic folds=students n_folds=3 workers=1 hydra.sweep.dir=out"
     words += " dataset=table dataset.decisions=log.csv dataset.students=grades.csv groups=room"
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["halide", *words.split()])
-    cli.main()
+    halide(*words.split())
     return tmp_path / "out"
 
 

@@ -1,11 +1,8 @@
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import halide_cli
-from halide_cli.cli import main
 from halide_cli.model.storage import load_model
 from halide_cli.settings import read_preset
 from halide_cli.simulation import outcomes
@@ -13,6 +10,7 @@ from halide_cli.simulation.catalogue import fresh_cohort, simulation
 from halide_cli.simulation.cohort import draw
 from halide_cli.simulation.following import Following
 from halide_cli.value.trial import run_trial
+from tests.running import halide
 
 PLANTED = read_preset("dataset", "planted", {"scale": 0.1})
 COLUMNS = ["policy", "value", "gain", "low", "high", "effective_students", "verdict"]
@@ -26,11 +24,6 @@ def save_model(folder, without=None, **dataset):
     options = {"method": "logistic", "settings": settings, "dataset": dataset}
     halide_cli.fit(decisions, simulated.students, **options).save(folder)
     return folder
-
-
-def trial(monkeypatch, *words):
-    monkeypatch.setattr(sys, "argv", ["halide", "trial", *map(str, words)])
-    main()
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +59,8 @@ def test_intervals_cover_the_gain_of_a_far_larger_trial():
     assert 105 <= sum(row["low"] < truth < row["high"] for row in rows) < 120
 
 
-def test_the_command_writes_a_row_for_each_policy(model, tmp_path, monkeypatch, capsys):
-    trial(monkeypatch, model, "--output", tmp_path / "out", "dataset=planted", "--students", 500)
+def test_the_command_writes_a_row_for_each_policy(model, tmp_path, capsys):
+    halide("trial", model, "--output", tmp_path / "out", "dataset=planted", "--students", 500)
     values = pd.read_csv(tmp_path / "out" / "values.csv")
     assert list(values)[:7] == COLUMNS
     assert values["policy"].tolist() == [
@@ -93,9 +86,9 @@ def test_the_command_writes_a_row_for_each_policy(model, tmp_path, monkeypatch, 
         (["--output", "MODEL"], "already exists"),
     ],
 )
-def test_bad_input_is_refused(words, message, model, tmp_path, monkeypatch, capsys):
+def test_bad_input_is_refused(words, message, model, tmp_path, capsys):
     with pytest.raises(SystemExit, match="2"):
-        trial(monkeypatch, "-o", tmp_path / "out", *(model if w == "MODEL" else w for w in words))
+        halide("trial", "-o", tmp_path / "out", *(model if w == "MODEL" else w for w in words))
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
 
