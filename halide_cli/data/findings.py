@@ -27,6 +27,10 @@ def listing(items: Iterable[str], total: int | None = None, most: int = EXAMPLES
 
 
 def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "fold"), counted(2440, "decision")
+    ('1 fold', '2,440 decisions')
+    """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from halide_cli.data.findings import counted as counted
+
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {
@@ -60,11 +62,6 @@ def listed(items: Iterable[str]) -> str:
     """'a', 'a and b', 'a, b and c'."""
     *first, last = list(items) or [""]
     return f"{', '.join(first)} and {last}" if first else last
-
-
-def counted(number: int, noun: str) -> str:
-    """'1 fold', '4 folds'."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def sentences(*parts: str | bool) -> str:

@@ -15,6 +15,7 @@ from halide_cli.segmentation.gaussians import Gaussians
 from halide_cli.segmentation.ticc import SegmentDims, Ticc, TiccSettings
 from halide_cli.segmentation.toeplitz import ToeplitzLasso
 from halide_cli.segmentation.windows import Projection, Windows, projected_size
+from halide_cli.stats.splits import sample_trajectories
 from halide_cli.trajectories import Array, Memory, Trajectories
 
 _ROWS_AT_A_TIME = 50_000  # bounds the memory that windows take
@@ -148,9 +149,9 @@ class SegmentLearner:
         self._data, self._frame, self._n_states, self._settings = data, frame, n_states, settings
         self._rows, self.sample = np.arange(data.n_rows), data
         if data.n_rows > settings.max_rows:
-            order = rng.permutation(len(data.lengths))
-            order = order[np.argsort(data.lengths[order] < frame.window, kind="stable")]
-            chosen = order[: 1 + np.searchsorted(np.cumsum(data.lengths[order]), settings.max_rows)]
+            chosen = sample_trajectories(
+                data.lengths, settings.max_rows, rng, shortest=frame.window
+            )
             self._rows, self.sample = data.rows_of(chosen), data.select(chosen)
         self._windows = frame.windows(self.sample)
         self._plain_costs = frame.switch_costs(self.sample, 1.0)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 from pydantic import Field
+from scipy.special import softmax
 
 from halide_cli.settings import Count, Positive, Settings
 from halide_cli.simulation.cohort import (
@@ -196,7 +197,7 @@ class _Cohort:
         rethink = np.select(
             [self.state < 0, state != self.state, self.returned], [1, 0.7, 0.5], 0.04
         )
-        fresh = draw(_softmax(_TAKE_UP[state] + self.taste), self.rng)
+        fresh = draw(softmax(_TAKE_UP[state] + self.taste, axis=1), self.rng)
         self.strategy = np.where(self.rng.random(self.n) < rethink, fresh, self.strategy)
         self.state = state
 
@@ -204,7 +205,7 @@ class _Cohort:
         cues[:, 1] = (problem.difficulty - 0.5) / 0.2
         cues[:, 2] = (known["correct_share_recent"] - 0.5) / 0.2
         cues[:, 3] = known["problem_new_skills"] > 0
-        intended = _softmax(np.einsum("sac,sc->sa", _POLICIES[self.strategy], cues))
+        intended = softmax(np.einsum("sac,sc->sa", _POLICIES[self.strategy], cues), axis=1)
         slip = 0.02 + 0.4 * _sigmoid(-1.5 * self.aptitude - 1)  # a choice made at random
         own = (1 - slip[:, None]) * intended + slip[:, None] / len(ACTIONS)
         # Only the chance given the hidden strategy and slip makes a weighted estimate unbiased.
@@ -256,8 +257,3 @@ class _Cohort:
 
 def _sigmoid(values: Array) -> Array:
     return 1 / (1 + np.exp(-values))
-
-
-def _softmax(logits: Array) -> Array:
-    odds = np.exp(logits)
-    return odds / odds.sum(axis=1, keepdims=True)

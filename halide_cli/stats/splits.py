@@ -96,6 +96,19 @@ def halves(data: Sequences, rng: np.random.Generator) -> list[Array]:
     return np.split(in_turn, [int(np.sum(place < (groups.max() + 2) // 2))])
 
 
+def sample_trajectories(
+    lengths: Array, rows: int, rng: np.random.Generator, *, shortest: int = 0
+) -> Array:
+    """Random trajectories that together just reach `rows`. Those under `shortest` are drawn last.
+
+    >>> len(sample_trajectories(np.full(10, 3), 7, np.random.default_rng(0)))
+    3
+    """
+    order = rng.permutation(len(lengths))
+    order = order[np.argsort(lengths[order] < shortest, kind="stable")]
+    return order[: 1 + np.searchsorted(np.cumsum(lengths[order]), rows)]
+
+
 def deal_by_name(names: Sequence[str], strata: Sequence[str], count: int) -> Array:
     """Each trajectory's part, given its group's name, with neither a seed nor the order a say.
 

@@ -11,8 +11,8 @@ from halide_cli.data.log import Log
 from halide_cli.settings import build, read_preset
 from halide_cli.stats.curves import curve_areas
 from halide_cli.stats.ridge import CrossFit, standardised
-from halide_cli.stats.splits import Parts
-from halide_cli.trajectories import Array, Sequences
+from halide_cli.stats.splits import Parts, sample_trajectories
+from halide_cli.trajectories import Array
 
 MOST_ROWS = 6_000  # an AUC from so many is good to about 0.01
 _LONGEST = 200  # rows of one trajectory, so that a sample holds many students
@@ -81,9 +81,8 @@ class Past:
 def sample(log: Log, most: int = MOST_ROWS) -> Array:
     """A mask [row] of the openings of random trajectories."""
     lengths = np.minimum(log.lengths, _LONGEST)
-    in_turn = np.random.default_rng(0).permutation(len(lengths))
     chosen = np.zeros(len(lengths), bool)
-    chosen[in_turn[Sequences(lengths[in_turn]).starts < most]] = True
+    chosen[sample_trajectories(lengths, most, np.random.default_rng(0))] = True
     return np.asarray(chosen[log.owners] & (log.steps < _LONGEST))
 
 
