@@ -129,6 +129,18 @@ def fit(
 
     `settings`, `dataset` and `quality` hold what the command line puts under `method.`, `dataset.`
     and `quality.`, such as `settings={"Q": 4}` or `dataset={"columns.student": "id"}`.
+
+    >>> log = pd.DataFrame({"student": list("abcdef") * 4, "action": ["try"] * 18 + ["hint"] * 6})
+    >>> grades = pd.DataFrame({"student": list("abcdef"), "quality": [55, 60, 70, 75, 80, 95]})
+    >>> policy = fit(log, grades, method="majority")
+    >>> policy.actions
+    ('hint', 'try')
+    >>> student = policy.start()
+    >>> round(student.predict({})["try"], 2)
+    0.73
+    >>> student.observe("hint")
+    >>> policy.resume(student.to_json()).steps
+    1
     """
     from halide_cli.ingest.sources import dataset_from_frames
     from halide_cli.seeds import named_seed

@@ -29,7 +29,16 @@ class FitContext:
 
 @dataclass(frozen=True)
 class Method(Settings, ABC):
-    """A way to fit a predictor. Its fields are its config keys."""
+    """A way to fit a predictor. Its fields are its config keys.
+
+    >>> from halide_cli.trajectories import Trajectories, replay
+    >>> actions, zeros = np.array([0, 0, 1, 0, 0, 0]), np.zeros(6)
+    >>> data = Trajectories(np.array([3, 3]), zeros[:, None], actions, zeros, n_actions=2)
+    >>> shown = Demonstrations(data, quality=zeros, returns=zeros[:2], semesters=np.array([0, 0]))
+    >>> predictor = load_method("majority").fit(shown, FitContext(np.random.default_rng(0)))
+    >>> replay(predictor, data).probabilities[0].tolist()
+    [0.75, 0.25]
+    """
 
     name: str
 
@@ -38,7 +47,11 @@ class Method(Settings, ABC):
 
 
 def build_method(config: Mapping[str, Any]) -> Method:
-    """The method that a config describes. This imports `_target_`: never pass it a saved file."""
+    """The method that a config describes. This imports `_target_`: never pass it a saved file.
+
+    >>> build_method({"_target_": "halide_cli.methods.frequencies.Majority", "name": "mine"})
+    Majority(name='mine')
+    """
     values = dict(config)
     target = values.pop("_target_", None)
     try:
@@ -54,5 +67,9 @@ def build_method(config: Mapping[str, Any]) -> Method:
 
 
 def load_method(name: str, overrides: Mapping[str, Any] | None = None) -> Method:
-    """A built-in method by name, such as `load_method("halide", {"Q": 4})`."""
+    """A built-in method by name.
+
+    >>> load_method("logistic", {"C": 0.5}).C
+    0.5
+    """
     return build_method(read_preset("method", name, overrides))

@@ -28,14 +28,24 @@ _TINY = 1e-30  # keeps a belief defined after an action that no intention expect
 
 
 def next_belief(belief: Array, likelihoods: Array, persistence: float) -> Array:
-    """Bayes' rule, then a uniform redraw with chance 1 - persistence. [student, intention]"""
+    """Bayes' rule, then a uniform redraw with chance 1 - persistence. [student, intention]
+
+    >>> next_belief(np.array([[0.5, 0.5]]), np.array([[0.9, 0.1]]), 0.5).round(2).tolist()
+    [[0.7, 0.3]]
+    """
     posterior = belief * likelihoods + _TINY
     posterior /= posterior.sum(axis=-1, keepdims=True)
     return persistence * posterior + (1 - persistence) / belief.shape[-1]
 
 
 def filtered_losses(likelihoods: Array, sequences: Sequences, persistences: Array) -> Array:
-    """The causal log loss for each persistence, from pi(a_t | x_t, i) [row, intention]."""
+    """The causal log loss for each persistence, from pi(a_t | x_t, i) [row, intention].
+
+    >>> likelihoods, student = np.array([[0.9, 0.1]] * 2), Sequences(np.array([2]))
+    >>> losses = filtered_losses(likelihoods, student, np.array([0.0, 1.0]))
+    >>> np.exp(-2 * losses).round(2).tolist()  # the likelihood of both rows
+    [0.25, 0.41]
+    """
     rows, edges = in_step_order(sequences)
     ordered = likelihoods[rows].T + _TINY
     uniform = np.full_like(ordered, 1 / len(ordered))

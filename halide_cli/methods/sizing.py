@@ -60,6 +60,11 @@ def size_grid(size: Size, automatic: range) -> list[int]:
 def record_choice(
     key: str, winner: int, grid: list[int], rule: str, diagnostics: Diagnostics
 ) -> None:
+    """
+    >>> record_choice("Q", 4, [2, 4, 6], "BIC", diagnostics := Diagnostics())
+    >>> diagnostics.notes
+    ['BIC chose Q = 4 among [2, 4, 6].']
+    """
     if len(grid) == 1:
         return
     diagnostics.chosen[key] = winner

@@ -19,7 +19,14 @@ if TYPE_CHECKING:
 
 @dataclass
 class Bundle:
-    """Comparisons share the text files, a table each, and have a folder each for their figures."""
+    """Comparisons share the text files, a table each, and have a folder each for their figures.
+
+    >>> from halide_cli.pages.grid import Cell
+    >>> bundle, grid = Bundle(), Grid("Methods", ["Name"], [[[Cell("edm")]]])
+    >>> _ = bundle.add_table("methods", grid, pd.DataFrame({"name": ["edm"]}))
+    >>> list(bundle.files())
+    ['methods.md', 'methods.tex', 'methods.csv']
+    """
 
     markdown: dict[str, list[Block]] = field(default_factory=dict)
     latex: dict[str, list[Grid]] = field(default_factory=dict)
@@ -85,5 +92,9 @@ class Bundle:
 
 
 def slug(name: str) -> str:
-    """For a file's name."""
+    """For a file's name.
+
+    >>> slug("My course (2024/25)")
+    'My-course-2024-25'
+    """
     return re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:60]

@@ -35,7 +35,13 @@ def commonest(taken: Array, most: int) -> Array:
 def calibration_plot(
     models: Mapping[str, Calibration], actions: Sequence[str], context: str, most: int = 6
 ) -> Sketch:
-    """A panel for each of the `most` commonest actions, with a curve for each named model."""
+    """A panel for each of the `most` commonest actions, with a curve for each named model.
+
+    >>> model = Calibration.of(np.array([0, 1]), np.array([[0.75, 0.25]] * 2))
+    >>> plot = calibration_plot({"edm": model}, ["try", "hint"], "Test students")
+    >>> "mean gap 0.250" in [label.text for label in plot.labels]
+    True
+    """
     first = next(iter(models.values()))
     shown, sketch = commonest(first.taken.sum(axis=1), most), Sketch(WIDEST, 0)
     top = draw_legend(sketch, list(models)) + LINE + 4

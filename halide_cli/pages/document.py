@@ -128,6 +128,10 @@ def page(
 def markdown(
     preface: Sequence[Block], chapters: Sequence[Chapter], closing: Sequence[Block] = ()
 ) -> str:
+    """
+    >>> markdown([], [Chapter("A title", "Its lead.", False, [Heading("Scores")])]).split()
+    ['#', 'A', 'title', 'Its', 'lead.', '##', 'Scores']
+    """
     parts = [blocks_as_markdown(preface)] if preface else []
     for chapter in chapters:
         body = blocks_as_markdown([*chapter.opening, Text(chapter.lead), *chapter.blocks])

@@ -55,11 +55,19 @@ class Grid:
 
 
 def number(value: float, form: str = ".3f") -> str:
+    """
+    >>> number(0.25), number(math.nan) == GAP
+    ('0.250', True)
+    """
     return GAP if math.isnan(value) else format(value, form)
 
 
 def typeset(words: str, escape: Callable[[str], str], subscript: str) -> str:
-    """Escape `words`, and put the papers' subscripts into the format `subscript`."""
+    """Escape `words`, and put the papers' subscripts into the format `subscript`.
+
+    >>> typeset("THEMES0 and EDM_W", str, "<sub>{}</sub>")
+    'THEMES<sub>0</sub> and EDM<sub>W</sub>'
+    """
     return _SUBSCRIPT.sub(lambda match: subscript.format(match[1] or match[2]), escape(words))
 
 
@@ -77,6 +85,16 @@ def plot_text(words: str) -> str:
 
 
 def to_markdown(grid: Grid) -> str:
+    """
+    >>> rows = [[Cell("edm"), Cell("0.7", bold=True)]]
+    >>> print(to_markdown(Grid("Scores", ["Method", "AUC"], [rows])), end="")
+    Scores
+    <BLANKLINE>
+    | Method | AUC     |
+    | ------ | ------: |
+    | edm    | **0.7** |
+    """
+
     def written(cell: Cell) -> str:
         words = markdown_text(Cell(cell.text, cell.spread).plain)
         words = f"**{words}**" if cell.bold else words
@@ -94,7 +112,12 @@ def to_markdown(grid: Grid) -> str:
 
 
 def to_latex(grid: Grid, label: str) -> str:
-    """A float for `\\input`. It needs booktabs, and shrinks to the line with graphicx."""
+    """A float for `\\input`. It needs booktabs, and shrinks to the line with graphicx.
+
+    >>> grid = Grid("Scores", ["Method", "AUC"], [[[Cell("edm"), Cell("0.7")]]])
+    >>> "edm & $.7$" in to_latex(grid, "tab:scores")
+    True
+    """
 
     def line(cells: Sequence[Cell]) -> str:
         words = [latex_text(cell.plain) for cell in cells[: grid.n_text]]

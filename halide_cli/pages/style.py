@@ -75,7 +75,14 @@ def _uncollected() -> Iterator[None]:
 
 
 class Drawing:
-    """A finished figure, laid out and measured once however many formats it is saved in."""
+    """A finished figure, laid out and measured once however many formats it is saved in.
+
+    >>> with figure_style():
+    ...     figure = Figure(figsize=(1, 1))
+    ...     _ = figure.text(0, 0, "Gain")
+    ...     Drawing(figure).render("png")[1:4]
+    b'PNG'
+    """
 
     def __init__(self, figure: Figure) -> None:
         lacking = lend_fonts(figure)

@@ -6,7 +6,11 @@ from halide_cli.trajectories import Array
 
 
 def sums_by(groups: Array, values: Array) -> Array:
-    """Sums [group, ...] of values [unit, ...], for groups [unit] numbered from 0."""
+    """Sums [group, ...] of values [unit, ...], for groups [unit] numbered from 0.
+
+    >>> sums_by(np.array([0, 1, 0]), np.array([1.0, 2, 4])).tolist()
+    [5.0, 2.0]
+    """
     columns = values.reshape(len(values), -1).T
     sums = np.column_stack([np.bincount(groups, column) for column in columns])
     return sums.reshape(-1, *values.shape[1:])
@@ -33,6 +37,11 @@ def bias_reduction(
     residuals, is loadings' Y, for loadings [unit, chosen]. Where Y has one variance and this
     `correlation` within clusters, the scaled scores' squares sum to the estimate's variance on
     average (Bell and McCaffrey, 2002; Imbens and Kolesar, 2016).
+
+    >>> units, mean = np.arange(4), np.full(4, 0.25)  # a plain mean gets Bessel's correction
+    >>> factors, freedom = bias_reduction(units, units, mean, (np.eye(4) - mean) / 4, 0.0)
+    >>> round(float(factors[0] ** 2), 3), round(freedom, 3)
+    (1.333, 3.0)
     """
     totals = sums_by(groups, loadings)
     covariance = correlation * totals.T @ totals + (1 - correlation) * loadings.T @ loadings

@@ -12,7 +12,11 @@ ALPHA = 0.05
 
 
 class Estimate(NamedTuple):
-    """A value with its 95% interval."""
+    """A value with its 95% interval.
+
+    >>> Estimate.around(3, 1), Estimate.around(3, 1).sign, Estimate.around(3, 4).sign
+    (Estimate(value=3.0, low=2.0, high=4.0), 1, 0)
+    """
 
     value: float
     low: float
@@ -38,17 +42,29 @@ def critical_t(freedom: float, tests: int = 1) -> float:
 
 
 def p_value(t: float, freedom: float) -> float:
-    """Two-sided."""
+    """Two-sided.
+
+    >>> round(p_value(2.262, 9), 3)
+    0.05
+    """
     return float(2 * stdtr(freedom, -abs(t)))
 
 
 def mean_margin(values: Array) -> float:
-    """Half the 95% interval of the mean of two values or more."""
+    """Half the 95% interval of the mean of two values or more.
+
+    >>> round(mean_margin(np.array([1.0, 3])), 2)  # a standard error of 1
+    12.71
+    """
     return critical_t(len(values) - 1) * float(values.std(ddof=1) / np.sqrt(len(values)))
 
 
 def per_decision(totals: Array, decisions: Array) -> Estimate:
-    """From totals and decisions [student] of two students or more: a ratio and its t interval."""
+    """From totals and decisions [student] of two students or more: a ratio and its t interval.
+
+    >>> per_decision(np.array([1.0, 9]), np.array([2, 8])).value
+    1.0
+    """
     value = totals.sum() / decisions.sum()
     return Estimate.around(value, mean_margin(totals - value * decisions) / decisions.mean())
 
@@ -63,7 +79,11 @@ def holm(p_values: Sequence[float]) -> list[bool]:
 
 
 def holm_adjusted(p_values: Array) -> Array:
-    """Holm's adjusted p-values [test]. NaN is no test, and stays NaN."""
+    """Holm's adjusted p-values [test]. NaN is no test, and stays NaN.
+
+    >>> holm_adjusted(np.array([0.04, 0.01, 0.03])).round(2).tolist()
+    [0.06, 0.03, 0.06]
+    """
     tested = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
     adjusted = np.full(len(p_values), np.nan)
     adjusted[tested] = np.maximum.accumulate(p_values[tested] * np.arange(len(tested), 0, -1))
@@ -71,7 +91,11 @@ def holm_adjusted(p_values: Array) -> Array:
 
 
 def effective_size(weights: Array) -> float:
-    """Kish's (sum w)^2 / sum w^2."""
+    """Kish's (sum w)^2 / sum w^2.
+
+    >>> effective_size(np.array([2.0, 2, 0]))
+    2.0
+    """
     largest = np.abs(weights).max(initial=0.0)
     if largest == 0:
         return 0.0
@@ -80,5 +104,9 @@ def effective_size(weights: Array) -> float:
 
 
 def freedom_of(variances: Array) -> float:
-    """Satterthwaite's degrees of freedom for a sum of independent units' variances [unit]."""
+    """Satterthwaite's degrees of freedom for a sum of independent units' variances [unit].
+
+    >>> freedom_of(np.ones(10))
+    9.0
+    """
     return max((effective_size(variances) or len(variances)) - 1, 1.0)

@@ -40,7 +40,12 @@ def contrasts(actions: Array, modelled: Array, logged: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Effects:
-    """The effect terms E. Each column is one function of the state, for one action."""
+    """The effect terms E. Each column is one function of the state, for one action.
+
+    >>> effects = Effects.crossed(np.array([[1.0, 3]]), n_actions=2)
+    >>> effects.under(np.array([[0.25, 0.75]])).tolist()
+    [[0.25, 0.75, 0.75, 2.25]]
+    """
 
     functions: Array  # [row, function]
     function: Array  # [column]

@@ -15,7 +15,11 @@ _MANY_PARTS = 20  # nearly as good as leaving out one group at a time
 
 
 def standardised(columns: Array) -> Array:
-    """[row, column]. One that varies by rounding alone stays near 0."""
+    """[row, column]. One that varies by rounding alone stays near 0.
+
+    >>> standardised(np.array([[1.0, 5], [3, 5]])).tolist()
+    [[-1.0, 0.0], [1.0, 0.0]]
+    """
     return (columns - columns.mean(axis=0)) / np.maximum(columns.std(axis=0), 1e-4)
 
 
@@ -107,6 +111,10 @@ def unexplained(columns: Array, target: Array, groups: Array | None = None) -> A
     """Residuals of `target` [row] on `columns` [row, column], each from a fit without its group.
 
     Where every row is its own group, these are the leave-one-out residuals, in closed form.
+
+    >>> x = np.linspace(-9, 9, 50)[:, None]
+    >>> bool(np.abs(unexplained(x, 3 * x[:, 0] + 1)).max() < 0.01)
+    True
     """
     rows = Sequences(np.ones(len(target), int), groups=groups)
     if groups_of(rows).max() + 1 < len(target):

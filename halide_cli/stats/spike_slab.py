@@ -15,7 +15,13 @@ _TYPICAL_SIZE, _SIZE_WEIGHT = 0.08, 3.0
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """target = columns @ b + noise, as sums over students. All have a mean square of about 1."""
+    """target = columns @ b + noise, as sums over students. All have a mean square of about 1.
+
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 500, 2))
+    >>> regression = Regression.of(x, 0.6 * x[:, 0] + 0.8 * noise[:, 0], worth=500)
+    >>> [regression.log_bayes_factor(np.array([column]), 0.1) > 0 for column in (0, 1)]
+    [True, False]
+    """
 
     gram: Array  # [column, column]
     moments: Array  # [column]

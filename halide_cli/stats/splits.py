@@ -26,7 +26,11 @@ def numbered(labels: Array) -> Array:
 
 
 def groups_of(data: Sequences) -> Array:
-    """Each trajectory's group, from 0 and with none skipped. [trajectory]"""
+    """Each trajectory's group, from 0 and with none skipped. [trajectory]
+
+    >>> groups_of(Sequences(np.array([2, 1, 1]), groups=np.array([7, 3, 7]))).tolist()
+    [0, 1, 0]
+    """
     return np.arange(len(data.lengths)) if data.groups is None else numbered(data.groups)
 
 
@@ -82,14 +86,25 @@ def hold_out(data: Sequences, share: float, rng: np.random.Generator) -> tuple[A
 def stratified_hold_out(
     groups: Array, marked: Array, one_in: int, rng: np.random.Generator
 ) -> Array:
-    """One in `one_in` of the labels in `groups`, with their share of the `marked` trajectories."""
+    """One in `one_in` of the labels in `groups`, with their share of the `marked` trajectories.
+
+    >>> marked = np.arange(20) < 4
+    >>> held = stratified_hold_out(np.arange(20), marked, 4, np.random.default_rng(0))
+    >>> len(held), int(marked[held].sum())
+    (5, 1)
+    """
     in_turn = groups[np.lexsort((rng.random(len(marked)), ~marked))]
     _, first = np.unique(in_turn, return_index=True)
     return in_turn[np.sort(first)][1::one_in]
 
 
 def halves(data: Sequences, rng: np.random.Generator) -> list[Array]:
-    """The trajectories of two random halves of the groups."""
+    """The trajectories of two random halves of the groups.
+
+    >>> data = Sequences(np.ones(3, int), groups=np.array([7, 8, 7]))
+    >>> sorted(half.tolist() for half in halves(data, np.random.default_rng(0)))
+    [[0, 2], [1]]
+    """
     groups = groups_of(data)
     place = np.argsort(rng.permutation(int(groups.max()) + 1))[groups]
     in_turn = np.argsort(place, kind="stable")
@@ -113,6 +128,9 @@ def deal_by_name(names: Sequence[str], strata: Sequence[str], count: int) -> Arr
     """Each trajectory's part, given its group's name, with neither a seed nor the order a say.
 
     Groups are dealt in turn, by their first stratum and then by a hash of their name.
+
+    >>> deal_by_name(["ada", "bo", "ada"], ["S21", "S22", "S22"], 2).tolist()
+    [0, 1, 0]
     """
     first: dict[str, str] = {}
     for name, stratum in zip(names, strata, strict=True):
