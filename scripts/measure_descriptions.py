@@ -1,6 +1,6 @@
 """The figures of docs/describe.md: false claims, kinds that are found, and time.
 
-python -m scripts.measure_descriptions [--pisa FOLDER] [--pages 100] [--first-seed 1000] [PART ...]
+python -m scripts.measure_descriptions [--pisa FOLDER] [--pages 100] [--first-seed 2000] [PART ...]
 """
 
 import argparse
@@ -170,7 +170,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)} and pisa; by default all")
     parser.add_argument("--pisa", type=Path, help="with decisions.csv and students.csv")
     parser.add_argument("--pages", type=int, default=100)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.pages)
     if arguments.pisa:

@@ -14,12 +14,13 @@ from scipy.special import ndtr, stdtrit
 
 from halide_cli.data.log import SMALLEST_GROUP, Dataset
 from halide_cli.describe.sequences import Actions, head_counts, tally
-from halide_cli.stats.intervals import ALPHA, Estimate, critical_t, freedom_of
+from halide_cli.stats.intervals import Estimate, critical_t, freedom_of
 from halide_cli.stats.splines import LinearSpline
 from halide_cli.trajectories import Array
 
-# A page has two families of claims, on the outcome and on groups, which share its 5%.
-FAMILY_ALPHA = ALPHA / 2
+# A page has two families of claims, on the outcome and on groups. They leave some of its 5% over,
+# since the adjustment for covariates is not exact.
+FAMILY_ALPHA = 0.02
 PERMUTATIONS = 1999
 FEWEST_GRADED = 10
 _NAMES = {"posttest": "posttest", "quality": "score", "expert": "share of experts"}  # by column

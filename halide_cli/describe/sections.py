@@ -99,11 +99,14 @@ def success(description: Description, bundle: Bundle) -> Iterator[Block]:
             f"{_adjusted(description)}.",
             n_clear > len(clear) and f"Without near-duplicates, that leaves {len(clear)}.",
             "A behaviour is an action, or two or three in a row. A student's amount of it is its "
-            "share of their sequence. These are associations: students choose what to do, and what "
-            "makes them choose may also decide how well they do.",
+            "share of their sequence. These are associations: whatever leads a student to an "
+            "action may also decide how well they do.",
         )
     )
-    rows = [ForestRow(labels[place], *found[place], verdict(found[place])) for place in shown]
+    rows = [
+        ForestRow(labels[p], found[p].value, found[p].low, found[p].high, verdict(found[p]))
+        for p in shown
+    ]
     title = f"The strongest correlations of a behaviour with the {outcome.name}"
     plot = forest_plot(rows, f"Correlation with the {outcome.name}")
     units = (
