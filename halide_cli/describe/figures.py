@@ -169,5 +169,6 @@ def _legend(figure: FigureBase, actions: Actions, others: list[Line2D]) -> None:
     names = [plot(shortened(name, 26)) for name in actions.names]
     columns = max(52 // (max(map(len, names)) + 4), 2)  # so many letters fit the width
     names += [str(line.get_label()) for line in others]
+    columns = -(-len(names) // -(-len(names) // columns))  # the fewest that need no more rows
     spacing = {"handlelength": 1, "columnspacing": 1.2, "handletextpad": 0.5}
     figure.legend(handles, names, loc="outside lower center", ncols=columns, **spacing)

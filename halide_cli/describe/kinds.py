@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from halide_cli.data.log import SMALLEST_GROUP
 from halide_cli.describe.sequences import Actions, head_counts, tally
-from halide_cli.stats.agreement import match
+from halide_cli.stats.agreement import LEAST_OVERLAP, match
 from halide_cli.stats.intervals import Estimate, per_decision
 from halide_cli.stats.splits import halves
 from halide_cli.trajectories import Array, Sequences
@@ -22,7 +22,6 @@ from halide_cli.trajectories import Array, Sequences
 SPLITS = 7
 MOST_KINDS = 6
 FEWEST_STUDENTS = 4 * SMALLEST_GROUP  # two kinds in each of two halves
-LEAST_OVERLAP = 0.6
 _MOST_ACTIONS = 30
 _MOST_STUDENTS = 2000  # in the search; all are in the last fit
 _STAGES = np.array([1, 2, 3, 4, 6, 9, 14, 21, 32, 48])  # the steps at which a stage starts

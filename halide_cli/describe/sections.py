@@ -11,13 +11,14 @@ from halide_cli.describe import figures
 from halide_cli.describe.associations import FAMILY_ALPHA, FEWEST_GRADED, PERMUTATIONS
 from halide_cli.describe.behaviours import NEAR_DUPLICATE, representatives
 from halide_cli.describe.description import Description, verdict
-from halide_cli.describe.kinds import FEWEST_STUDENTS, LEAST_OVERLAP, SPLITS
+from halide_cli.describe.kinds import FEWEST_STUDENTS, SPLITS
 from halide_cli.describe.network import MOST_ACTIONS
 from halide_cli.pages.bundle import Bundle
 from halide_cli.pages.document import Aside, Block, Heading, Links, Picture, Text
 from halide_cli.pages.forest import ForestRow, forest_plot
 from halide_cli.pages.grid import GAP, Cell, Grid, number
 from halide_cli.pages.text import counted, listed, sentences
+from halide_cli.stats.agreement import LEAST_OVERLAP
 from halide_cli.stats.intervals import Estimate
 from halide_cli.trajectories import Array
 

@@ -12,6 +12,7 @@ from halide_cli.model.aggregates import Gains
 from halide_cli.pages.document import Block, Card, Cards, Heading, Picture, Text
 from halide_cli.pages.grid import Cell, Grid
 from halide_cli.pages.text import counted, sentences
+from halide_cli.stats.agreement import LEAST_OVERLAP
 
 Pictures = Mapping[str, Picture]
 
@@ -121,7 +122,7 @@ def _how_many(support: selection.Support) -> Iterator[Block]:
     yield Text(
         f"The students were split into random halves {selection.SPLITS} times, and each half was "
         "fitted alone. Strategies recur if each one's decisions overlap by at least "
-        f"{selection.LEAST_OVERLAP} (Jaccard's index) between the halves' fits. They must also "
+        f"{LEAST_OVERLAP} (Jaccard's index) between the halves' fits. They must also "
         f"predict the other half better than the best single policy, here {support.single}. "
         "Strategies are a summary: a policy that reads more of a student's past may predict better."
     )

@@ -10,14 +10,13 @@ from halide_cli.explain.chains import Chain, Panel, e_step
 from halide_cli.explain.initialisation import Initialiser
 from halide_cli.explain.search import fit_best, fit_one
 from halide_cli.stats import splits
-from halide_cli.stats.agreement import match
+from halide_cli.stats.agreement import LEAST_OVERLAP, match
 from halide_cli.stats.intervals import Estimate, per_decision
 from halide_cli.trajectories import Array, Sequences
 
 SPLITS = 3
 MOST_STRATEGIES = 6
 FEWEST_STUDENTS = 20
-LEAST_OVERLAP = 0.6
 _SMALLEST_PROBABILITY = 1e-4  # so that no one decision settles a comparison
 
 

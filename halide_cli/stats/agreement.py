@@ -5,6 +5,8 @@ from scipy.optimize import linear_sum_assignment
 
 from halide_cli.trajectories import Array
 
+LEAST_OVERLAP = 0.6  # between the fits of two halves, from which a label recurs
+
 
 def match(first: Array, second: Array, count: int) -> tuple[Array, Array]:
     """For each label of first [row], its partner in second [row] and their Jaccard overlap.
