@@ -196,6 +196,11 @@ class _Fits:
             return reason
         followed = followers(study, policy, self.behaviour.modelled, ratios)
         linear = self.nested.linear_gain(policy, followed)
+        if linear.curvature > 1:  # the model's error may exceed the gain, and turn its sign
+            return (
+                "it changes so many of a student's decisions that no episode of the log is like "
+                "its own. Give it an arm in a trial"
+            )
         seen = self.drawn.outcomes[self.drawn.graded] - study.outcomes.mean()
         slack = SMALLEST_OF_INTEREST * seen.std()
         if not seen.min() - slack <= linear.gain <= seen.max() + slack:

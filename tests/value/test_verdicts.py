@@ -11,7 +11,7 @@ from halide_cli.value.assessment import assess
 from halide_cli.value.sensitivity import Benchmark, partial_shares
 from halide_cli.value.study import Study
 from halide_cli.value.tables import values_table
-from scripts.simulators.sequential import Sepsis, Workshop, fixed_policies, study_of
+from scripts.simulators.sequential import Drill, Sepsis, Workshop, fixed_policies, study_of
 
 SEPSIS = Path(__file__).parents[3] / "shared" / "data" / "icu-sepsis" / "dynamics.npz"
 
@@ -140,3 +140,13 @@ def test_one_tiny_chance_leaves_the_other_actions_alone():
 def test_a_tutor_that_never_drew_at_random_needs_a_real_experiment():
     study = Workshop().run(200, 0, lambda seen: np.eye(3)[seen[:, 4:7].argmax(axis=1)])
     assert table(study)["reason"].str.contains("every propensity is 1").all()
+
+
+def test_a_policy_that_changes_a_long_episode_throughout_is_withheld():
+    drill = Drill(steps=40, rate=0.02)
+    study = drill.run(600, 0)
+    policies = fixed_policies(study) | {"leaning": np.tile([0.4, 0.6], (study.n_rows, 1))}
+    values = assess(study, policies, compare=False).policies
+    assert "no episode of the log is like its own" in values["always:1"].reason
+    leaning = values["leaning"].estimate
+    assert leaning.gain == pytest.approx(drill.gain([0.4, 0.6]), abs=3 * leaning.error)
