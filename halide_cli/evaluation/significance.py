@@ -1,6 +1,6 @@
 """Significance over folds: the test of a lead, and the papers' test of ranks.
 
-A verdict rests on `lead_test`, whose level scripts/measure_verdicts.py measures. The diagrams show
+A verdict rests on `lead_test`, whose level scripts/measure_leads.py measures. The diagrams show
 Friedman's test and then Conover's, as in the papers, which part equal methods far too often.
 """
 
