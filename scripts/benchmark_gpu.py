@@ -13,7 +13,7 @@ from halide_cli.policies.device import GPU_PAYS_FROM
 from halide_cli.policies.network import Networks
 from halide_cli.policies.trainer import EdmTrainer, work_per_update
 from halide_cli.settings import read_preset
-from halide_cli.simulation.tutor import simulated_tables
+from halide_cli.simulation.catalogue import tables
 
 DEVICES = ("cpu", "cuda")
 # Method, policies, features, hidden units, batch size.
@@ -67,7 +67,7 @@ def same_updates() -> None:
 
 
 def same_scores() -> None:
-    decisions, students = simulated_tables(read_preset("dataset", "simulated"))
+    decisions, students, _ = tables(read_preset("dataset", "simulated"))
     training, test = (decisions[(decisions["semester"] == "S25") == last] for last in (False, True))
     print("| method | device | AUC, seeds 0 to 2 | log loss | seconds |")
     for method in ("bc", "edm", "mil", "gp_dqn", "halide", "halide_plus"):

@@ -1,13 +1,13 @@
-"""The papers' layout of a table: Data, Method, then the numbers; as Markdown or LaTeX."""
+"""The papers' layout of a table: Data, Method, then the numbers."""
 
 import itertools
 from collections.abc import Callable, Sequence
 
-from halide_cli.pages.grid import Cell, Grid, to_latex, to_markdown
+from halide_cli.pages.grid import Cell, Grid, to_markdown
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import data_name
 
-__all__ = ["groups_of", "row_grid", "to_latex", "to_markdown"]
+__all__ = ["groups_of", "row_grid", "to_markdown"]  # the manual imports to_markdown from here
 
 
 def groups_of(comparison: Comparison) -> list[list[int]]:

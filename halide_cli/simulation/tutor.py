@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from halide_cli.settings import Count, Positive, Settings
 from halide_cli.simulation.cohort import (
@@ -74,12 +73,6 @@ class SimulatorSettings(Settings):
     steps: Count
     drift: Annotated[float, Field(ge=0, le=10)]
     explore: Explore = 0.0
-
-
-def simulated_tables(config: Mapping[str, Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The decisions and the students of `dataset=simulated`."""
-    simulation = simulate(config)
-    return simulation.decisions, simulation.students
 
 
 def simulate(config: Mapping[str, Any]) -> Simulation:
@@ -169,7 +162,7 @@ class _Cohort:
         self.rng, self.n, self.explore = rng, len(shift), explore
         self.aptitude = rng.normal(size=self.n)
         prepared = -0.5 + 0.3 * self.aptitude + 0.7 * rng.normal(size=self.n) + 0.15 * shift[:, 0]
-        self.knowledge = _sigmoid(  # [student, skill]
+        self.knowledge = expit(  # [student, skill]
             prepared[:, None] + 0.5 * rng.normal(size=(self.n, len(SKILLS)))
         )
         self.pace = np.exp(0.25 * rng.normal(size=self.n) + 0.08 * shift[:, 1])
@@ -206,7 +199,7 @@ class _Cohort:
         cues[:, 2] = (known["correct_share_recent"] - 0.5) / 0.2
         cues[:, 3] = known["problem_new_skills"] > 0
         intended = softmax(np.einsum("sac,sc->sa", _POLICIES[self.strategy], cues), axis=1)
-        slip = 0.02 + 0.4 * _sigmoid(-1.5 * self.aptitude - 1)  # a choice made at random
+        slip = 0.02 + 0.4 * expit(-1.5 * self.aptitude - 1)  # a choice made at random
         own = (1 - slip[:, None]) * intended + slip[:, None] / len(ACTIONS)
         # Only the chance given the hidden strategy and slip makes a weighted estimate unbiased.
         propensities = explored(own, self.explore)
@@ -224,7 +217,7 @@ class _Cohort:
         rng, shape, tired = self.rng, (self.n, len(problem.skills)), self.tired[:, None]
         knowledge = self.knowledge[:, problem.skills]
         elicited = rng.random(shape) < _ELICIT_SHARE[actions, None]
-        able = _sigmoid(5 * (knowledge - 0.4) - 2 * (problem.difficulty - 0.5) - 0.7 * tired)
+        able = expit(5 * (knowledge - 0.4) - 2 * (problem.difficulty - 0.5) - 0.7 * tired)
         correct = elicited & (rng.random(shape) < able)
         missed = elicited & ~correct
         hints = missed * rng.binomial(3, 0.15 + 0.35 * (1 - knowledge) + 0.3 * tired)
@@ -253,7 +246,3 @@ class _Cohort:
         rate = 0.08 * np.exp(0.5 * self.aptitude[:, None]) * (0.25 + fit) * alert
         practice = problem.steps_on + 0.25  # a little carries over to the other skills
         return 1 - (1 - self.knowledge) * np.exp(-rate * practice)
-
-
-def _sigmoid(values: Array) -> Array:
-    return 1 / (1 + np.exp(-values))

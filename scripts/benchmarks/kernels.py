@@ -20,7 +20,7 @@ from halide_cli.segmentation.ticc import Ticc, objective
 from halide_cli.segmentation.toeplitz import ToeplitzLasso
 from halide_cli.segmentation.windows import Windows
 from halide_cli.settings import read_preset
-from halide_cli.simulation.tutor import simulated_tables
+from halide_cli.simulation.catalogue import tables
 from halide_cli.trajectories import Array, Sequences
 
 FEATURES, HIDDEN, BATCH, ACTIONS, LANGEVIN_STEPS = 130, 64, 64, 3, 20
@@ -163,7 +163,7 @@ def ticc(path: Path) -> Rows:
 
 
 def live() -> Rows:
-    decisions, students = simulated_tables(read_preset("dataset", "simulated"))
+    decisions, students, _ = tables(read_preset("dataset", "simulated"))
     for method in ("halide", "halide_plus"):
         policy, times = halide_cli.fit(decisions, students, method=method), []
         for _, rows in decisions.head(1000).groupby("student"):

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from halide_cli.simulation.cohort import draw
+
 ACTIONS = np.array(["example", "hint", "practice"])
 
 
@@ -47,7 +49,7 @@ class Course:
             chances = self.floor + (1 - 3 * self.floor) * softmax(self.lean * liking, axis=1)
             if policy is not None:
                 chances = np.broadcast_to(policy(seen, effects, action), (n, 3))
-            action = (rng.random((n, 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+            action = draw(chances, rng)
             taken, here = (np.arange(n), action), step < lengths
             logged = {"time": step, "action": ACTIONS[action], "propensity": chances[taken]}
             rows.append(seen.assign(student=np.arange(n), **logged)[here])

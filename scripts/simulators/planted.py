@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 from halide_cli.cache import NO_CACHE
 from halide_cli.methods.base import FitContext, load_method
+from halide_cli.simulation.cohort import draw
 from halide_cli.trajectories import Demonstrations, Trajectories, replay
 
 
@@ -20,10 +21,6 @@ def runs(rng, n_students, n_steps, n_kinds, shortest, longest):
         lengths = rng.integers(shortest, longest + 1, n_steps)
         labels.append(np.repeat(kinds % n_kinds, lengths)[:n_steps])
     return np.concatenate(labels)
-
-
-def draw(rng, probabilities):
-    return (rng.random((len(probabilities), 1)) > probabilities.cumsum(1)[:, :-1]).sum(1)
 
 
 def trajectories(rng, states, actions, n_steps, n_actions=3):
@@ -53,7 +50,7 @@ def switching(seed, n_students=200, n_features=10, hint=0.7, slope=2.5, lean=0.0
     logits = np.einsum("rf,rfa->ra", states[:, 3:], weights[strategies])
     logits += lean * np.eye(3)[strategies]
     states[:, :3] += hint * np.eye(3)[strategies]
-    return trajectories(rng, states, draw(rng, softmax(logits, axis=1)), 40), strategies
+    return trajectories(rng, states, draw(softmax(logits, axis=1), rng), 40), strategies
 
 
 def telling_rewards(seed, n_students=120, hint=1.5, lean=4.0):
@@ -63,7 +60,7 @@ def telling_rewards(seed, n_students=120, hint=1.5, lean=4.0):
     labels = runs(rng, n_students, 30, 3, 4, 10)
     states = rng.normal(size=(len(labels), 4))
     states[:, :3] += hint * np.eye(3)[labels]
-    actions = draw(rng, softmax(lean * np.eye(3)[labels], axis=1))
+    actions = draw(softmax(lean * np.eye(3)[labels], axis=1), rng)
     return trajectories(rng, states, actions, 30), labels
 
 
@@ -73,7 +70,7 @@ def per_state_rules(seed, n_students, spread):
     rng = np.random.default_rng([seed, 1])
     weights = (rng.normal(size=(12, 3)) + spread * rng.normal(size=(6, 12, 3))) / np.sqrt(12)
     chances = softmax(np.einsum("rf,rfa->ra", data.states, weights[labels]), axis=1)
-    return replace(data, actions=draw(rng, chances)), chances
+    return replace(data, actions=draw(chances, rng)), chances
 
 
 def split(data, share=0.75):

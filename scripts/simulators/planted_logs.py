@@ -13,7 +13,7 @@ from halide_cli.explain.analysis import analyse
 from halide_cli.explain.evidence import gather
 from halide_cli.ingest.prediction_input import read_decisions
 from halide_cli.model.storage import load_model
-from scripts.simulators.planted import draw
+from halide_cli.simulation.cohort import draw
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def plant(
         logits[everyone, (kind + target) % actions] += slopes[kind] * now[everyone, cues[kind]]
         logits[:, 0] += bend * (now[:, bent] ** 2 - 1) + joint * now[:, bent] * now[:, common]
         logits[:, -1] += shared * now[:, common]
-        kinds[:, step], taken[:, step] = kind, draw(rng, softmax(logits, axis=1))
+        kinds[:, step], taken[:, step] = kind, draw(softmax(logits, axis=1), rng)
 
     names = [f"f{column:02}" for column in range(features)]
     keys = pd.DataFrame({"student": [f"s{n:04}" for n in everyone], "semester": "S1"})

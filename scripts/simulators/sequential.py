@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit, softmax
 
+from halide_cli.simulation.cohort import draw
 from halide_cli.value.study import Study
 
 
@@ -23,10 +24,6 @@ def study_of(states, actions, propensities, active, outcomes, n_actions):
         outcomes,
         names,
     )
-
-
-def draw(propensities, rng):
-    return (rng.random((len(propensities), 1)) > propensities.cumsum(axis=1)[:, :-1]).sum(axis=1)
 
 
 @dataclass(frozen=True)

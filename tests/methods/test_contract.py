@@ -13,8 +13,9 @@ from halide_cli.codec import flatten, restore
 from halide_cli.data.encoding import Encoder
 from halide_cli.methods.base import FitContext, load_method
 from halide_cli.settings import preset_names, read_preset
+from halide_cli.simulation.cohort import draw
 from halide_cli.trajectories import UNKNOWN_ACTION, Demonstrations, Trajectories, replay
-from scripts.simulators.planted import auc, draw
+from scripts.simulators.planted import auc
 from tests.data.logs import history_settings, make_log
 
 pytestmark = pytest.mark.parametrize("name", preset_names("method"))
@@ -41,7 +42,7 @@ def easy_rule(seed, lengths):
     """
     data, rng = noise(seed, lengths), np.random.default_rng([seed, 1])
     attention = rng.choice([0.3, 4.0, 8.0], len(data.lengths))[data.owners, None]
-    data = replace(data, actions=draw(rng, softmax(attention * data.states[:, :3], axis=1)))
+    data = replace(data, actions=draw(softmax(attention * data.states[:, :3], axis=1), rng))
     followed = data.actions == data.states[:, :3].argmax(axis=1)
     return data, np.add.reduceat(followed, data.starts) / data.lengths
 

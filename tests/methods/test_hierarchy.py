@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from halide_cli.methods.hierarchy_predictor import high_level_episodes, reward_factors
 from halide_cli.policies.mixture import Mixture, Segments
 from halide_cli.rewards.irl import Regulator
+from halide_cli.simulation.cohort import draw
 from halide_cli.trajectories import Sequences, replay
 from scripts.simulators import planted
 
@@ -81,7 +82,7 @@ def test_quality_weights_tilt_the_policy_towards_good_students(small):
 def test_themes_rule_finds_two_kinds_of_student():
     rng = np.random.default_rng(0)
     habits = np.array([[0.8, 0.1, 0.1], [0.1, 0.1, 0.8]]).repeat(1000, axis=0)
-    data = planted.trajectories(rng, rng.normal(size=(2000, 3)), planted.draw(rng, habits), 20)
+    data = planted.trajectories(rng, rng.normal(size=(2000, 3)), draw(habits, rng), 20)
     assert planted.fit("em_edm", data, {"O": "auto"})[1].chosen["O"] == 2
 
 

@@ -8,8 +8,9 @@ from scipy.stats import entropy
 
 from halide_cli.methods.mil import filtered_losses
 from halide_cli.policies.adversarial import mil_losses
+from halide_cli.simulation.cohort import draw
 from halide_cli.trajectories import Sequences
-from scripts.simulators.planted import auc, causal_auc, draw, fit, runs, split, trajectories
+from scripts.simulators.planted import auc, causal_auc, fit, runs, split, trajectories
 
 
 def test_mils_filter_equals_a_sum_over_all_paths_of_intentions():
@@ -38,7 +39,7 @@ def test_mils_terms_at_known_points():
 def test_mil_discovers_intentions_that_no_state_shows():
     rng = np.random.default_rng(0)
     intentions = runs(rng, 80, 20, 3, 20, 20)
-    actions = draw(rng, softmax(3 * np.eye(3)[intentions], axis=1))
+    actions = draw(softmax(3 * np.eye(3)[intentions], axis=1), rng)
     training, test = split(trajectories(rng, rng.normal(size=(1600, 3)), actions, 20))
     predictor, diagnostics = fit("mil", training, {"max_updates": 400})
     assert diagnostics.chosen["persistence"] > 0.8

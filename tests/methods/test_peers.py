@@ -19,6 +19,7 @@ from halide_cli.policies.quantiles import Quantiles
 from halide_cli.policies.recurrent import Grus
 from halide_cli.policies.recurrent_training import fit_recurrent, recurrent_tracker
 from halide_cli.policies.tree_training import fit_trees
+from halide_cli.simulation.cohort import draw
 from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import UNKNOWN_ACTION, Trajectories, follow, replay
 from scripts.simulators import planted
@@ -127,7 +128,7 @@ def test_copied_trees_score_as_lightgbm_does(n_actions):
     rng = np.random.default_rng(n_actions)
     inputs = rng.normal(size=(900, 6)).astype(np.float32)
     inputs[:, 1:3] = inputs[:, 1:3].round()  # LightGBM treats 0 apart
-    actions = planted.draw(rng, np.exp(log_softmax(2 * np.sin(2 * inputs[:, :n_actions]))))
+    actions = draw(np.exp(log_softmax(2 * np.sin(2 * inputs[:, :n_actions]))), rng)
     held, settings = rng.random(900) < 0.3, load_method("lightgbm", {"learning_rate": 0.3})
     trees, own, loop = fit_trees(inputs, actions, n_actions, held, settings, rng, np.ones(900))
     np.testing.assert_allclose(trees.raw_scores(inputs[held]), own, atol=1e-9)

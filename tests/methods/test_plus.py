@@ -10,6 +10,7 @@ from halide_cli.policies.additive import AdditiveLearner
 from halide_cli.policies.network import log_softmax
 from halide_cli.policies.pooling import shares_of
 from halide_cli.policies.switching import CausalLikelihood, Steps, Switching
+from halide_cli.simulation.cohort import draw
 from halide_cli.stats.splines import LinearSpline
 from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Sequences, replay
@@ -73,7 +74,7 @@ def test_its_gradient_equals_finite_differences(seed):
 def test_the_additive_policy_equals_scikit_learns_ridge_regression():
     rng = np.random.default_rng(0)
     inputs = rng.normal(size=(1500, 3)).astype(np.float32)
-    actions = planted.draw(rng, np.exp(log_softmax(np.abs(inputs) + inputs[:, ::-1])))
+    actions = draw(np.exp(log_softmax(np.abs(inputs) + inputs[:, ::-1])), rng)
     weights = rng.random((2, 1500)) * 2
     ours = np.exp(log_softmax(AdditiveLearner(inputs, actions, 3).fit(weights, 10).logits(inputs)))
     basis = np.hstack([inputs, LinearSpline.fit(inputs, 4).of(inputs)])
@@ -97,7 +98,7 @@ def test_pooling_recovers_planted_shares_of_members():
     rng, truth = np.random.default_rng(0), np.array([0.6, 0.3, 0.1])
     members = rng.dirichlet(np.full(4, 0.5), (3, 20_000))
     mixed = (members ** truth[:, None, None]).prod(axis=0)
-    actions = planted.draw(rng, mixed / mixed.sum(axis=1, keepdims=True))
+    actions = draw(mixed / mixed.sum(axis=1, keepdims=True), rng)
     shares = shares_of(np.log(members), actions, np.ones(20_000))
     np.testing.assert_allclose(shares, truth, atol=0.02)
 
@@ -115,7 +116,7 @@ def test_strategies_add_to_the_shared_policy_where_they_are_planted():
 def test_the_hierarchy_is_skipped_only_where_held_out_students_rule_it_out(planted_strategies):
     data, rng = planted.switching(2, n_students=80)[0], np.random.default_rng(0)
     if not planted_strategies:
-        data = replace(data, actions=planted.draw(rng, np.exp(log_softmax(data.states[:, 3:6]))))
+        data = replace(data, actions=draw(np.exp(log_softmax(data.states[:, 3:6])), rng))
     predictor, found = planted.fit("halide_plus", data, QUICK | {"Q": 2})
     sizes = predictor.structure().strategy_given_state.shape
     assert sizes == ((2, 3) if planted_strategies else (1, 1))
@@ -131,7 +132,7 @@ def test_the_shortcuts_for_many_actions_still_beat_a_linear_policy():
     logits = states @ rng.normal(size=(3, 12))
     logits[:, 0] += 4 * (states[:, 0] * states[:, 1] > 0)  # which no additive policy can learn
     truth = log_softmax(logits)
-    actions = planted.draw(rng, np.exp(truth))
+    actions = draw(np.exp(truth), rng)
     train, test = planted.split(planted.trajectories(rng, states, actions, 8, n_actions=12))
     predictor, _ = planted.fit("halide_plus", train, {"Q": 1, "O": 1, "gru": None})
     best = -truth[np.arange(2400), actions][-test.n_rows :].mean()

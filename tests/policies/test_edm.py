@@ -12,7 +12,7 @@ from halide_cli.policies.mixture import Segments, predictive_log_likelihoods, re
 from halide_cli.policies.network import Networks
 from halide_cli.policies.stack import Stack, log_density
 from halide_cli.policies.trainer import EdmTrainer, edm_gradient, edm_loss
-from scripts.simulators import planted
+from halide_cli.simulation.cohort import draw
 
 CPU = torch.device("cpu")
 SETTINGS = load_method("edm")
@@ -181,7 +181,7 @@ def test_edm_learns_where_the_states_are_dense_and_bc_does_not():
     states = rng.normal(size=(4000, 2)).astype(np.float32)
     states[:, 0] = rng.choice([-centre, centre], 4000) + spread * states[:, 0]
     rule = np.array([[2, -1, -1], [0, 1.5, -1.5]])
-    actions = planted.draw(rng, softmax(states @ rule, axis=1))
+    actions = draw(softmax(states @ rule, axis=1), rng)
     probes = rng.uniform(-1.8, 1.8, (2000, 2))
     modes = -0.5 * ((probes[:, :1] - [-centre, centre]) / spread) ** 2
     truth = logsumexp(modes, axis=1) - 0.5 * probes[:, 1] ** 2
