@@ -118,7 +118,7 @@ class Demonstrations:
     quality: Array  # [row] z of HALIDE Eq. 1
     returns: Array  # [trajectory] NLG, or the student's mean quality
     semesters: Array  # [trajectory] position in time, from 0
-    propensities: Array | None = None  # [row] the logged action's chance; NaN where not logged
+    propensities: Array | None = None  # [row] of the logged action; NaN where not logged
     pretests: Array | None = None  # [trajectory] on 0 to 1; None without tests
 
 

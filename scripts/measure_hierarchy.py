@@ -55,15 +55,15 @@ def ceiling(cache):
 
 
 def per_state(cache):
-    """The divergence from the true chances on 200 new students, after training on 200."""
+    """The divergence from the true probabilities on 200 new students, after training on 200."""
     for spread in (0, 0.5, 1.5):
         logs = [planted.per_state_rules(seed, 400, spread) for seed in SEEDS]
         for name in ("edm", "themes0", "ahirl"):
             scores = []
-            for data, chances in logs:
+            for data, probabilities in logs:
                 training, test = planted.split(data, 0.5)
                 predictor, _ = planted.fit(name, training, cache=cache)
-                scores.append(planted.divergence(predictor, test, chances[training.n_rows :]))
+                scores.append(planted.divergence(predictor, test, probabilities[training.n_rows :]))
             show(f"spread {spread}, {name}", scores)
 
 

@@ -52,11 +52,11 @@ class Packaged:
         scale = n / sum(self._config()["sizes"].values())
         return study_of(self._config(scale=scale, seed=seed))
 
-    def gain(self, chances: np.ndarray) -> float:
+    def gain(self, shares: np.ndarray) -> float:
         config = self._config()
         own_order = np.argsort(np.argsort(fresh_cohort(config, 1).actions))
         return outcomes.true_gain(
-            config, lambda cohort: np.tile(chances[own_order], (cohort.n_students, 1)), 20_000
+            config, lambda cohort: np.tile(shares[own_order], (cohort.n_students, 1)), 20_000
         )
 
     def _config(self, **more: Any) -> dict[str, Any]:
@@ -101,7 +101,7 @@ def measure(case: Case, seeds: range) -> pd.DataFrame:
     """One row for each log, policy and estimator."""
     tutor = case.tutor()
     fixed = fixed_policies(tutor.run(100, 0))
-    truth = {name: tutor.gain(chances[0]) for name, chances in fixed.items()}
+    truth = {name: tutor.gain(shares[0]) for name, shares in fixed.items()}
     rows = []
     for seed in seeds:
         study = tutor.run(case.students, seed)

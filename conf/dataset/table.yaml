@@ -45,7 +45,7 @@ max_posttest: null  # full marks in the posttest, where they differ
 max_scores: []  # full marks in the semesters where they differ, as in ['S22:20']
 extra_credit: refuse  # a score above full marks: refuse, cap or keep
 graded: true  # false reads no grades, so all students are equal experts; auto: if there are any
-randomised: false  # true if the actions were drawn at random, with fixed chances that were not logged
+randomised: false  # true if the actions were drawn at random, with fixed propensities that were not logged
 draw: decision  # what one draw holds for: a decision, or all rows of a student
 time_of: action  # what a row's time stamps: the action, so that it predicts nothing, or the offer
 ties: auto  # decisions at one time: auto shows none to another; file_order, if that is the true one

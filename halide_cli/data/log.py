@@ -41,7 +41,7 @@ class Log(Sequences):
     features: pd.DataFrame  # [row] float or `category` columns, NaN where empty; may have none
     outcomes: pd.DataFrame  # [row] the same, of what is known only after the row's action
     quality: Array | None = None  # [row] per-decision quality
-    propensities: Array | None = None  # [row] the logged action's chance; NaN where not logged
+    propensities: Array | None = None  # [row] of the logged action; NaN where not logged
     rules: CellRules = field(default_factory=CellRules)  # by which its cells were read
     # Loose names of the columns that hold both words and numbers. Training rows settle their type.
     mixed: frozenset[str] = frozenset()

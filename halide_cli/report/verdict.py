@@ -91,8 +91,8 @@ def _against_baselines(analysis: Analysis, compared: Sequence[FoldRanks]) -> str
         outcome = f"is worse than {names[rival]}"
         if wins:
             outcome = "beats every baseline" if len(baselines) > 1 else "beats that baseline"
-        doubt = _doubt(_interval(analysis, main, [own, best if wins else rival]))
-        second = f"On {metric} it {outcome} ({words.p_value(p)}){doubt}."
+        caveat = _caveat(_interval(analysis, main, [own, best if wins else rival]))
+        second = f"On {metric} it {outcome} ({words.p_value(p)}){caveat}."
 
     beside = (each for each in compared if each.metric in shown)
     leaders = grouped(beside, lambda each: _some(each, each.leaders))
@@ -129,13 +129,13 @@ def _headline(analysis: Analysis, compared: Sequence[FoldRanks]) -> str:
 def _can_tell(ranked: FoldRanks, interval: Interval | None) -> str:
     lead, runner_up = ranked.lead, ranked.by_mean[1]
     if lead.p < ranked.test.level:
-        return f", and the folds can tell the two apart{_doubt(interval)}"
+        return f", and the folds can tell the two apart{_caveat(interval)}"
     if ranked.corrected_p[lead.leader, runner_up] < ranked.test.level:
         return f", but the folds cannot tell it from {ranked.names[lead.rival]}"
     return ", but the folds cannot tell the two apart"
 
 
-def _doubt(interval: Interval | None) -> str:
+def _caveat(interval: Interval | None) -> str:
     unsure = interval is not None and not interval.excludes_zero
     return ", though the interval over students includes 0" if unsure else ""
 

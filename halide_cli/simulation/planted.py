@@ -1,7 +1,7 @@
 """A planted tutor on which choices matter and nothing is hidden.
 
-All that decides a choice or what it teaches is a column of the log, and so is the chance of each
-logged action. The constants are frozen: methods are measured on this tutor, never the reverse.
+All that decides a choice or what it teaches is a column of the log, and so is each action's
+propensity. The constants are frozen: methods are measured on this tutor, never the reverse.
 """
 
 from dataclasses import dataclass

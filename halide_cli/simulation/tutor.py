@@ -201,7 +201,7 @@ class _Cohort:
         intended = softmax(np.einsum("sac,sc->sa", _POLICIES[self.strategy], cues), axis=1)
         slip = 0.02 + 0.4 * expit(-1.5 * self.aptitude - 1)  # a choice made at random
         own = (1 - slip[:, None]) * intended + slip[:, None] / len(ACTIONS)
-        # Only the chance given the hidden strategy and slip makes a weighted estimate unbiased.
+        # Only the propensity given the hidden strategy and slip keeps weighting unbiased.
         propensities = explored(own, self.explore)
         return {
             "action": draw(propensities, self.rng),

@@ -26,8 +26,8 @@ class Course:
     floor: float = 0.1  # the smallest chance
 
     def play(self, n: int, seed: int, policy: Callable | None = None):
-        """The log and the grades. `policy` gives chances [student, action] from the features, the
-        true effects [student, action] and the previous actions."""
+        """The log and the grades. `policy` gives propensities [student, action] from the features,
+        the true effects [student, action] and the previous actions."""
         rng = np.random.default_rng(seed)
         known, pace = rng.uniform(0.1, 0.7, n), rng.normal(size=n)
         pretest = np.clip(known + rng.normal(0, 0.05, n), 0, 0.9)
@@ -46,12 +46,12 @@ class Course:
                 [-level - 0.2, 0.8 * np.tanh(hard) - 0.1, level - 0.5 * np.tanh(fatigue) + 0.3]
             )
             liking = np.column_stack([0.6 * fatigue, 0.5 * noise[5] - 0.4, 0.4 + 0.5 * pace])
-            chances = self.floor + (1 - 3 * self.floor) * softmax(self.lean * liking, axis=1)
+            propensities = self.floor + (1 - 3 * self.floor) * softmax(self.lean * liking, axis=1)
             if policy is not None:
-                chances = np.broadcast_to(policy(seen, effects, action), (n, 3))
-            action = draw(chances, rng)
+                propensities = np.broadcast_to(policy(seen, effects, action), (n, 3))
+            action = draw(propensities, rng)
             taken, here = (np.arange(n), action), step < lengths
-            logged = {"time": step, "action": ACTIONS[action], "propensity": chances[taken]}
+            logged = {"time": step, "action": ACTIONS[action], "propensity": propensities[taken]}
             rows.append(seen.assign(student=np.arange(n), **logged)[here])
             rate = 0.05 + 0.01 * pace + self.effect * effects[taken]
             known = known + here * (rate * (1 - known) + rng.normal(0, 0.01, n))
@@ -72,6 +72,6 @@ class Course:
         grades = self.play(n, 10**6, policy)[1] / 100
         return (grades["posttest"] - grades["pretest"]) / np.sqrt(1 - grades["pretest"])
 
-    def gain(self, chances, n: int = 50_000) -> float:
-        """The true gain of the policy with these fixed chances [action]."""
-        return self.outcomes(lambda *_: chances, n).mean() - self.outcomes(None, n).mean()
+    def gain(self, propensities, n: int = 50_000) -> float:
+        """The true gain of the policy with these fixed propensities [action]."""
+        return self.outcomes(lambda *_: propensities, n).mean() - self.outcomes(None, n).mean()

@@ -80,9 +80,9 @@ class Tutor:
         states, ability = rng.normal(size=(n, self.n_features)), rng.normal(size=n)
         start, learned, actions, steps = states[:, 0] + states[:, 3], np.zeros(n), None, []
         for step in range(self.lengths[1]):
-            chances = policy(states, ability, actions)
-            actions = draw(chances, rng)
-            steps.append((states, actions, chances[np.arange(n), actions]))
+            propensities = policy(states, ability, actions)
+            actions = draw(propensities, rng)
+            steps.append((states, actions, propensities[np.arange(n), actions]))
             learned += (step < students.lengths) * self.effects(states)[np.arange(n), actions]
             states = 0.8 * states + 0.6 * rng.normal(size=states.shape)
             states[:, 4] += 0.4 * ((actions == 0) - 1 / self.n_actions)  # moved, to no purpose
@@ -90,7 +90,7 @@ class Tutor:
         return self._shown(students, steps, outcome, logged), learned.mean()
 
     def _shown(self, students, steps, outcome, logged):
-        states, actions, chances = (
+        states, actions, propensities = (
             np.stack(column)[students.steps, students.owners] for column in zip(*steps, strict=True)
         )
         gaps = (students.steps > 0).astype(float)
@@ -99,7 +99,7 @@ class Tutor:
         )
         z = ((outcome - outcome.mean()) / outcome.std())[students.owners]
         semesters = np.zeros(len(outcome), int)
-        return Demonstrations(data, z, outcome, semesters, chances if logged else None)
+        return Demonstrations(data, z, outcome, semesters, propensities if logged else None)
 
 
 @dataclass(frozen=True)
@@ -131,9 +131,9 @@ class Quizzed(Tutor):
             states[:, 3], states[:, 4] = (pretest - 0.4) / 0.15, step / 3 - 1
             states[:, 5] = rng.random(n) < knowledge  # the last answer
             states[:, -1] = aptitude
-            chances = policy(states, knowledge, actions)
-            actions = draw(chances, rng)
-            steps.append((states, actions, chances[np.arange(n), actions]))
+            propensities = policy(states, knowledge, actions)
+            actions = draw(propensities, rng)
+            steps.append((states, actions, propensities[np.arange(n), actions]))
             suited = self._suits(states, knowledge)[np.arange(n), actions]
             rate = (step < students.lengths) * pace * (1 + 0.48 * suited)
             knowledge = knowledge + rate * (1 - knowledge)

@@ -115,14 +115,14 @@ def plain(seed, effect=0.0, steps=1, chance=0.5, **cohort):
 
 
 def adaptive(seed, effect=0.0):
-    """The tutor's chances follow the feature, and are logged."""
+    """The tutor's propensities follow the feature, and are logged."""
     students = Students(seed)
     chance = 0.1 + 0.8 * expit(1.5 * students.prior)
     return replace(students.tables(students.draw(chance), chance, effect), share=0.5)
 
 
 def three_arms(seed, effect=0.0):
-    """With unequal chances. A game does what the text does."""
+    """With unequal propensities. A game does what the text does."""
     students = Students(seed, 900)
     tables = students.tables(students.draw(0.2), 0.2, effect)
     text = tables.log["action"] == "text"
@@ -152,7 +152,7 @@ def passed(seed, effect=0.0):
 
 
 def unlogged(tables):
-    """The user says that the chances were fixed."""
+    """The user says that the propensities were fixed."""
     return replace(tables, log=tables.log.drop(columns="propensity")).answering(randomised=True)
 
 

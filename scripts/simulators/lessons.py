@@ -50,9 +50,9 @@ class Lesson(Tutor):
             states = 0.8 * states + 0.6 * rng.normal(size=states.shape)
             seen = np.column_stack([*self.seen(student, rng.normal(size=(4, n))), 5 * before - 2])
             states[:, : seen.shape[1]] = seen
-            chances = policy(states, student, actions)
-            actions = draw(chances, rng)
-            steps.append((states, actions, chances[np.arange(n), actions]))
+            propensities = policy(states, student, actions)
+            actions = draw(propensities, rng)
+            steps.append((states, actions, propensities[np.arange(n), actions]))
             pace = (step < students.lengths) * student.pace
             learned = pace[:, None] * self.teaches(student)[np.arange(n), actions]
             self.moves(student, actions, rng)

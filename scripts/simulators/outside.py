@@ -37,8 +37,8 @@ class Outside:
         data = Trajectories(
             np.bincount(owners), states[order], actions[order], gaps, self.n_actions
         )
-        chances = np.full(data.n_rows, 1 / self.n_actions)
-        return Demonstrations(data, 0 * gaps, outcomes, np.zeros(n_students, int), chances)
+        propensities = np.full(data.n_rows, 1 / self.n_actions)
+        return Demonstrations(data, 0 * gaps, outcomes, np.zeros(n_students, int), propensities)
 
     def value(self, predictor, n_students, seed=0):
         """The mean outcome of fresh students who follow `predictor`; with None, random offers."""
@@ -50,13 +50,13 @@ class Outside:
         memory = predictor.start(n) if predictor else {}
         while len(students):
             states = np.array(states, np.float32)
-            chances = np.full((len(students), self.n_actions), 1 / self.n_actions)
+            propensities = np.full((len(students), self.n_actions), 1 / self.n_actions)
             if predictor:
                 gaps = np.full(len(students), float(bool(steps)))
                 forecast, memory = predictor.predict(memory, states, gaps)
-                chances = forecast.probabilities
-            actions = draw(chances, rng)
-            steps.append((students, states, actions, chances))
+                propensities = forecast.probabilities
+            actions = draw(propensities, rng)
+            steps.append((students, states, actions, propensities))
             states, goes_on, outcomes[students] = map(np.array, self.step(students, actions))
             if predictor:
                 memory = {k: v[goes_on] for k, v in predictor.observe(memory, actions).items()}
@@ -192,6 +192,6 @@ class Sepsis(Outside):
         A policy that reads the history has no table, so the way itself is drawn.
         """
         steps, _ = self._play(predictor, n_students, 10**6 + seed)
-        chances = np.concatenate([chances for *_, chances in steps])
-        gains = chances * self.advantages[np.concatenate(self.visited)]
+        propensities = np.concatenate([propensities for *_, propensities in steps])
+        gains = propensities * self.advantages[np.concatenate(self.visited)]
         return self.at_random + gains.sum() / n_students

@@ -65,12 +65,12 @@ def telling_rewards(seed, n_students=120, hint=1.5, lean=4.0):
 
 
 def per_state_rules(seed, n_students, spread):
-    """6 clear regimes, whose rules depart by `spread` from a common one; and the true chances."""
+    """6 clear regimes, whose rules depart by `spread` from a common one; and the true policy."""
     data, labels = regimes(seed, n_students, n_features=12, separation=1.5)
     rng = np.random.default_rng([seed, 1])
     weights = (rng.normal(size=(12, 3)) + spread * rng.normal(size=(6, 12, 3))) / np.sqrt(12)
-    chances = softmax(np.einsum("rf,rfa->ra", data.states, weights[labels]), axis=1)
-    return replace(data, actions=draw(chances, rng)), chances
+    probabilities = softmax(np.einsum("rf,rfa->ra", data.states, weights[labels]), axis=1)
+    return replace(data, actions=draw(probabilities, rng)), probabilities
 
 
 def split(data, share=0.75):
@@ -101,6 +101,6 @@ def segmentation_ari(predictor, data, truth):
     return adjusted_rand_score(truth, predictor.regulated_segments(data, scores).labels)
 
 
-def divergence(predictor, data, chances):
-    """The mean Kullback-Leibler divergence of the causal predictions from the true chances."""
-    return entropy(chances, replay(predictor, data).probabilities, axis=1).mean()
+def divergence(predictor, data, probabilities):
+    """The mean Kullback-Leibler divergence of the causal predictions from the true ones."""
+    return entropy(probabilities, replay(predictor, data).probabilities, axis=1).mean()

@@ -25,7 +25,7 @@ class Greedy(Predictor):
 @dataclass(frozen=True)
 class RidgePeer(Method):
     """Regresses the outcome, less what the start predicts, on the sum over steps of the log's own
-    features times the action less its chances. Leaving out one student chooses the penalty."""
+    features times the action less its propensities. Leaving out one student chooses the penalty."""
 
     name: str = "ridge"
 

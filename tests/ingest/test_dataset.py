@@ -331,7 +331,7 @@ def test_test_rows_never_shape_a_column(column, early, late):
     assert any(repr(column) in message for message in warned) == isinstance(late[0], str)
 
 
-def test_chances_are_checked_and_never_a_feature():
+def test_propensities_are_checked_and_never_a_feature():
     mapped = {"columns": {"propensity": "p"}}
     log = from_frames(LOG.assign(p=np.resize([0.5, np.nan], len(LOG))), GRADES, **mapped).log
     np.testing.assert_array_equal(log.propensities[:2], [0.5, np.nan])

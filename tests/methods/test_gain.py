@@ -116,7 +116,7 @@ def test_an_action_that_ends_the_episode_sooner_is_not_blamed_for_it():
 @pytest.mark.parametrize(
     ("logged", "evidence", "departure"), [(True, 0.5, 1), (False, 1.3, 0.3), (False, 0.5, 0)]
 )
-def test_only_estimated_chances_need_evidence(monkeypatch, logged, evidence, departure):
+def test_only_estimated_propensities_need_evidence(monkeypatch, logged, evidence, departure):
     def weak(*arguments):
         return replace(fit_advantage(*arguments), evidence=evidence)
 

@@ -78,7 +78,7 @@ def test_the_additive_policy_equals_scikit_learns_ridge_regression():
     weights = rng.random((2, 1500)) * 2
     ours = np.exp(log_softmax(AdditiveLearner(inputs, actions, 3).fit(weights, 10).logits(inputs)))
     basis = np.hstack([inputs, LinearSpline.fit(inputs, 4).of(inputs)])
-    basis[:, 3:] /= np.sqrt(3)  # a bend is penalised three times as much
+    basis[:, 3:] /= np.sqrt(3)  # a knot is penalised three times as much
     for copy, row_weights in enumerate(weights):
         peer = LogisticRegression(C=1 / 10, max_iter=500).fit(basis, actions, row_weights)
         np.testing.assert_allclose(ours[:, copy], peer.predict_proba(basis), atol=0.02)

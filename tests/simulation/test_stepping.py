@@ -51,7 +51,7 @@ def test_the_planted_tutor_has_its_shape_and_headroom():
 @pytest.mark.parametrize(
     "node", [config("planted", scale=8), config("simulated", explore=0.4, scale=8)]
 )
-def test_logged_chances_are_true(node):
+def test_logged_propensities_are_true(node):
     decisions = simulation(node).decisions
     assert decisions["propensity"].between(node["explore"] / 3, 1).all()
     for action in decisions["action"].unique():
@@ -63,7 +63,7 @@ def test_a_tutor_that_draws_every_choice_logs_a_third():
     assert np.allclose(simulation(config("simulated", explore=1)).decisions["propensity"], 1 / 3)
 
 
-def test_chances_are_mapped_or_left_out_and_never_a_feature():
+def test_propensities_are_mapped_or_left_out_and_never_a_feature():
     for node, logged in [
         (config("simulated"), False),
         (config("simulated", explore=0.1), True),

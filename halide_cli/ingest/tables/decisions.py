@@ -191,7 +191,7 @@ def find_outcomes(table: Keyed, settings: TableSettings, findings: Findings) -> 
 
 
 def read_propensities(table: Keyed, reader: NumberReader) -> Array | None:
-    """The chance of each logged action, NaN where it is empty. [row]"""
+    """The propensity of each logged action, NaN where it is empty. [row]"""
     if "propensity" not in table.roles:
         return None
     column = table.column("propensity")
