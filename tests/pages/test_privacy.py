@@ -20,6 +20,7 @@ COMMANDS = [
     "predict sweep/MODEL ../log.csv -o predicted.csv",
     "explain sweep/MODEL ../log.csv --students ../grades.csv -o explained",
     f"value sweep/MODEL {DATASET} dataset.semesters=[S22] -o valued",
+    f"describe {DATASET} --by room -o described",
 ]
 
 
@@ -77,7 +78,13 @@ def test_a_file_that_names_a_student_is_its_owners_alone(written):
 def test_pages_their_tables_and_their_figures_name_nobody_and_can_be_shared(written):
     files, figures = written
     folders = [path.parent for path in files if path.name == "index.html"]
-    assert {folder.name for folder in folders} == {"report", "by_room", "explained", "valued"}
+    assert {folder.name for folder in folders} == {
+        "report",
+        "by_room",
+        "explained",
+        "valued",
+        "described",
+    }
     shared = [path for path in files if any(map(path.is_relative_to, folders))]
     assert list(filter(names_somebody, shared)) == []
     assert all(path.stat().st_mode & 0o004 for path in shared)
