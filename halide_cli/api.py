@@ -171,7 +171,16 @@ def fit(
 
 
 def load(path: Path | str) -> Policy:
-    """Read a saved model. This runs no code from it, and does not import torch."""
+    """Read a saved model. This runs no code from it, and does not import torch.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> log = pd.DataFrame({"student": list("abcdef") * 2, "action": ["try"] * 9 + ["hint"] * 3})
+    >>> grades = pd.DataFrame({"student": list("abcdef"), "quality": [55, 60, 70, 75, 80, 95]})
+    >>> with TemporaryDirectory() as folder:
+    ...     fit(log, grades, method="majority").save(f"{folder}/model")
+    ...     load(f"{folder}/model").predict(log).filter(like="p_").round(2).iloc[0].to_dict()
+    {'p_hint': 0.29, 'p_try': 0.71}
+    """
     return Policy(load_model(path))
 
 

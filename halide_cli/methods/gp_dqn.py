@@ -69,7 +69,12 @@ class GpDqn(Method, DqnSettings):
 
 
 def softmax_policy(values: Networks, temperature: float, counts: Array) -> Networks:
-    """Logits Q / temperature. An action with no count has no value, and stays unlikely."""
+    """Logits Q / temperature. An action with no count has no value, and stays unlikely.
+
+    >>> values = Networks([np.zeros((1, 1, 2))], [np.array([[[1.0, 3.0]]])])
+    >>> softmax_policy(values, 0.5, np.array([9, 9])).biases[0].tolist()
+    [[[-2.0, 2.0]]]
+    """
     logged = counts > 0
     weight, bias = (
         logged * (layer - layer[..., logged].mean(axis=-1, keepdims=True)) / temperature

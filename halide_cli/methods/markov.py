@@ -105,7 +105,14 @@ class Markov(Method):
 
 
 def held_out_likelihoods(data: Trajectories, parts: Parts, smoothings: Array) -> Iterator[Array]:
-    """P_k of each row's action [smoothing, row] by the other parts' counts, for k = 0, 1, ..."""
+    """P_k of each row's action [smoothing, row] by the other parts' counts, for k = 0, 1, ...
+
+    >>> actions, ones = np.array([0, 1, 0, 1]), np.ones(4)
+    >>> data = Trajectories(np.array([2, 2]), ones[:, None], actions, ones, n_actions=2)
+    >>> orders = held_out_likelihoods(data, Parts(data.owners, 2), np.array([1.0]))
+    >>> next(orders).tolist(), next(orders).tolist()
+    ([[0.5, 0.5, 0.5, 0.5]], [[0.75, 0.75, 0.75, 0.75]])
+    """
 
     def alike(labels: Array) -> Array:
         _, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)

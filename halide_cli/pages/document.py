@@ -106,7 +106,11 @@ class Chapter:
 
 
 def image_tag(description: str, inches: float, media: str, content: bytes) -> Markup:
-    """An <img> that holds its `content`, and is so many `inches` wide."""
+    """An <img> that holds its `content`, and is so many `inches` wide.
+
+    >>> print(image_tag("1 < 2", 2, "image/png", b"PNG"))
+    <img alt="1 &lt; 2" width="220" src="data:image/png;base64,UE5H">
+    """
     tag = Markup('<img alt="{}" width="{}" src="data:{};base64,{}">')
     return tag.format(
         description, round(inches * PIXELS_PER_INCH), media, b64encode(content).decode()

@@ -24,5 +24,10 @@ def counted_findings(notes: int, warnings: int, summaries: Iterable[str], where:
 
 
 def findings_text(findings: Sequence[Finding], where: str) -> list[Text]:
+    """
+    >>> found = Finding("warning", "Ada has no grade.", summary="1 student has no grade.")
+    >>> findings_text([found], "run halide check")[0].items
+    ['1 student has no grade.']
+    """
     levels, summaries = [each.level for each in findings], (each.summary for each in findings)
     return counted_findings(levels.count("note"), levels.count("warning"), summaries, where)

@@ -72,14 +72,26 @@ def typeset(words: str, escape: Callable[[str], str], subscript: str) -> str:
 
 
 def markdown_text(words: str) -> str:
+    """
+    >>> markdown_text("HALIDE0 & co")
+    'HALIDE<sub>0</sub> &amp; co'
+    """
     return typeset(words, text.markdown, "<sub>{}</sub>")
 
 
 def latex_text(words: str) -> str:
+    """
+    >>> print(latex_text("EDM_W"))
+    EDM\\textsubscript{W}
+    """
     return typeset(words, text.latex, r"\textsubscript{{{}}}")
 
 
 def plot_text(words: str) -> str:
+    """
+    >>> plot_text("THEMES1")
+    'THEMES$_{1}$'
+    """
     # A label with mathematics in it is set in one font, which has few scripts.
     return typeset(words, text.plot, "$_{{{}}}$") if words.isascii() else text.plot(words)
 

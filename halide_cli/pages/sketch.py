@@ -53,7 +53,11 @@ class Label(NamedTuple):
 
 
 def width_of(words: str, size: float = FONT_SIZE) -> float:
-    """In points. The font lacks Chinese letters, whose stand-in is too narrow."""
+    """In points. The font lacks Chinese letters, whose stand-in is too narrow.
+
+    >>> width_of("mmm") > width_of("iii") > width_of("iii", size=6)
+    True
+    """
     wide = 0 if words.isascii() else sum(east_asian_width(letter) in "WF" for letter in words)
     return (_font(1000).getlength(words) / 1000 + 0.4 * wide) * size
 
@@ -90,7 +94,11 @@ def ticks(low: float, high: float, most: float) -> dict[float, str]:
 def disc(
     x: float, y: float, radius: float, colour: str, corners: int = 24, turn: float = 0
 ) -> Stroke:
-    """With few `corners` it is a polygon, whose first corner is at `turn` degrees."""
+    """With few `corners` it is a polygon, whose first corner is at `turn` degrees.
+
+    >>> [(round(x), round(y)) for x, y in disc(0, 0, 1, INK, corners=4).points]
+    [(1, 0), (0, 1), (-1, 0), (0, -1)]
+    """
     angles = (math.radians(turn + 360 * corner / corners) for corner in range(corners))
     return Stroke([(x + radius * math.cos(a), y + radius * math.sin(a)) for a in angles], colour)
 

@@ -22,7 +22,11 @@ def marker(series: int, x: float, y: float) -> Stroke:
 
 
 def draw_legend(sketch: Sketch, names: Sequence[str]) -> float:
-    """At the top. Returns the height that it takes."""
+    """At the top. Returns the height that it takes.
+
+    >>> draw_legend(Sketch(300, 0), ["edm", "halide"]) == LINE  # both fit one line
+    True
+    """
     x, y = sketch.width, 0.0
     for series, name in enumerate(names):
         for number, part in enumerate(wrapped(name, sketch.width - 24) if name else []):
@@ -36,7 +40,11 @@ def draw_legend(sketch: Sketch, names: Sequence[str]) -> float:
 
 
 def with_footnote(sketch: Sketch, y: float, notes: str) -> Sketch:
-    """The sketch, ending with `notes` under the height `y`."""
+    """The sketch, ending with `notes` under the height `y`.
+
+    >>> with_footnote(Sketch(300, 0), 100, "Simulated.").height
+    116.5
+    """
     lines = enumerate(wrapped(notes, sketch.width - 10), start=1)
     labels = [Label(line, 2, y + LINE * number, colour=MUTED) for number, line in lines]
     return replace(sketch, height=labels[-1].y + 5, labels=sketch.labels + labels)
