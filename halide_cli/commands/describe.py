@@ -37,8 +37,11 @@ def _describe(arguments: argparse.Namespace, config: dict[str, Any]) -> None:
     from halide_cli.commands.display import plain_console, print_warnings
     from halide_cli.describe.description import describe, read
     from halide_cli.describe.page import summary, warnings_of, write_page
+    from halide_cli.describe.questions import require_clusters
+    from halide_cli.ingest.settings import table_settings
 
     description = describe(read(node), by=arguments.by, seed=config["seed"])
+    require_clusters(description, table_settings(node))
     print_warnings([each.message for each in warnings_of(description)], plain_console(stderr=True))
     page = write_page(description, arguments.output)
     console, said = plain_console(), summary(description)

@@ -46,6 +46,16 @@ def setting(key: str, names: Iterable[str]) -> str:
     return shlex.quote(line) if re.search(r'["$`!\\]', line) else f'"{line}"'
 
 
+def naming(key: str, column: str) -> str:
+    """As `setting`, for one column.
+
+    >>> naming("dataset.columns.cluster", "school")
+    'dataset.columns.cluster=school'
+    """
+    plain = re.fullmatch(r"[A-Za-z_]\w*", column, re.A)
+    return f"{key}={column}" if plain else setting(key, [column])
+
+
 def _in_quotes(name: str) -> str:
     mark = '"' if "'" in name else "'"
     return mark + name.replace(mark, f"\\{mark}").replace("${", "\\${") + mark

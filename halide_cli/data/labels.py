@@ -1,10 +1,12 @@
-"""The groups of students that `--by COLUMN` makes."""
+"""The groups of students that a column makes, as with `--by COLUMN`."""
+
+import re
 
 import numpy as np
 import pandas as pd
 
 from halide_cli.data.cells import loose
-from halide_cli.data.findings import listing, quoted
+from halide_cli.data.findings import counted, listing, quoted
 from halide_cli.data.log import Dataset
 from halide_cli.errors import InputError
 from halide_cli.trajectories import Array
@@ -12,6 +14,10 @@ from halide_cli.trajectories import Array
 MOST_GROUPS = 20
 MOST_VALUES = 8  # a number with more is cut into thirds
 EMPTY = "(empty)"
+A_CLUSTER = re.compile(  # in a column's name
+    r"(?i)[ck]las|school|section|teacher|instructor|lecturer|tutor|cohort|site|room|course|cluster"
+    r"|period|team|campus|district"
+)
 
 
 def labels_by(dataset: Dataset, column: str, students: Array) -> pd.Series:
@@ -41,8 +47,16 @@ def labels_by(dataset: Dataset, column: str, students: Array) -> pd.Series:
     return labels.fillna(EMPTY).astype(pd.CategoricalDtype(order, ordered=True))
 
 
+def changes(dataset: Dataset, column: str) -> bool:
+    """Whether it is a feature that changes over some student's rows."""
+    log, wanted = dataset.log, loose(column)
+    found = (pd.factorize(log.features[name])[0] for name in log.features if loose(name) == wanted)
+    return any((codes != codes[log.starts][log.owners]).any() for codes in found)
+
+
 def require_groups(column: str, count: int) -> None:
     if not 2 <= count <= MOST_GROUPS:
         raise InputError(
-            f"--by {column}: it makes {count:,} groups. Give a column with 2 to {MOST_GROUPS}."
+            f"--by {column}: it makes {counted(count, 'group')}. Give a column with 2 to "
+            f"{MOST_GROUPS}."
         )

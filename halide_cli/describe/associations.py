@@ -39,8 +39,10 @@ class Outcome:
     def of(cls, dataset: Dataset) -> "Outcome | None":
         """The posttest in percent, the quality or the mark of an expert, unless nobody differs."""
         grades = dataset.grades.astype(float)
-        name = next(name for name in _NAMES if name in grades)
+        name = "posttest" if "posttest" in grades else "quality"
         values = grades[name].to_numpy() * (100 if name == "posttest" else 1)
+        if "expert" in grades and (grades["expert"] == grades[name].fillna(0)).all():
+            name = "expert"  # where it is the only grade, the quality is a copy of it
         if "pretest" in grades:
             values = np.where(grades["pretest"].isna(), np.nan, values)
         graded = ~np.isnan(values)
@@ -48,7 +50,8 @@ class Outcome:
             return None
         # Each semester has its own exam, and may have its own rules.
         semesters = pd.get_dummies(dataset.log.keys["semester"], dtype=float).to_numpy()
-        columns, adjusted_for = [semesters], ["the semester"] * (semesters.shape[1] > 1)
+        several = int(semesters[graded].any(axis=0).sum()) > 1
+        columns, adjusted_for = [semesters], ["the semester"] * several
         if "pretest" in grades:
             pretest = grades[["pretest"]].to_numpy()
             spline = LinearSpline.fit(pretest[graded], min(graded.sum() // _STUDENTS_A_KNOT, 3))

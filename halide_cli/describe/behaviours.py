@@ -1,5 +1,7 @@
 """Behaviours: an action, a transition or a pattern of three, and each student's amount of it."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,7 +51,12 @@ class Behaviours:
 
     @property
     def keys(self) -> list[str]:
-        return [":".join([_PREFIXES[len(pattern) - 1], *pattern]) for pattern in self.patterns]
+        """Where colons in the actions' names would make two alike, their actions are quoted."""
+        plain = Counter(map(_key, self.patterns))
+        return [
+            _key(pattern if plain[_key(pattern)] == 1 else [f'"{each}"' for each in pattern])
+            for pattern in self.patterns
+        ]
 
     @property
     def labels(self) -> list[str]:
@@ -110,6 +117,10 @@ class Behaviours:
         # Of two actions, more of one says it all.
         adds = (lengths == 1).sum() > 2 and abs(excess[order[1]]) >= excess[order[0]] / 2
         return [f"{words[place]} {labels[place]}" for place in order], 1 + int(adds)
+
+
+def _key(pattern: Sequence[str]) -> str:
+    return ":".join([_PREFIXES[len(pattern) - 1], *pattern])
 
 
 def centred(amounts: Array) -> Array:

@@ -131,7 +131,7 @@ class Description:
     def compared(self) -> Array:
         """What groups are compared on: shares, transitions and kinds. [trajectory, column]"""
         short = self.behaviours.amounts[:, : self.behaviours.n_short]
-        return np.hstack([short, _of_kinds(self.kinds.beliefs)])
+        return np.hstack([short, _of_kinds(np.eye(self.kinds.count)[self.kinds.labels])])
 
     @cached_property
     def group_table(self) -> pd.DataFrame:

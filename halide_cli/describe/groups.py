@@ -1,11 +1,11 @@
 """Whether groups of students behave differently: a permutation test that keeps clusters whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from halide_cli.data.labels import labels_by, require_groups
+from halide_cli.data.labels import changes, labels_by, require_groups
 from halide_cli.data.log import SMALLEST_GROUP, Dataset
 from halide_cli.describe.associations import FAMILY_ALPHA, PERMUTATIONS
 from halide_cli.describe.behaviours import centred
@@ -25,7 +25,10 @@ class Groups:
     @classmethod
     def of(cls, dataset: Dataset, column: str, people: Array) -> "Groups":
         """Values that only a few people have become one group, or none if it is small too."""
-        values = labels_by(dataset, column, np.arange(len(people))).cat
+        grades = dataset.grades.filter(["posttest", "quality", "expert"]).astype(float)
+        grades = (grades * np.where(grades.columns == "posttest", 100, 1)).round(6)
+        graded = replace(dataset, labels=pd.concat([dataset.labels, grades], axis=1))
+        values = labels_by(graded, column, np.arange(len(people))).cat
         codes, names = values.codes.to_numpy(int), values.categories.to_numpy(object)
         names = np.where(names == ALL, f"{column}={ALL}", names)
         small = head_counts(people, codes, len(names)) < SMALLEST_GROUP
@@ -39,7 +42,8 @@ class Groups:
                 "a page says nothing of fewer. Give a column with larger groups."
             )
         require_groups(column, len(kept))
-        return cls(column, list(kept), labels)
+        first = " in a student's first row" * changes(dataset, column)
+        return cls(column + first, list(kept), labels)
 
 
 @dataclass(frozen=True, eq=False)

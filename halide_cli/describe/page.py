@@ -1,6 +1,7 @@
 """The page of `halide describe`: its summary, and what students do."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,9 @@ def write_page(description: Description, folder: Path) -> Path:
             *sections.kinds(description, bundle),
             *sections.groups(description, bundle),
         ]
+    data = "Simulated data" if dataset.simulated else dataset.name
+    for stem, grids in bundle.latex.items():  # in a manuscript, no page says what they are of
+        bundle.latex[stem] = [replace(each, caption=f"{data}: {each.caption}") for each in grids]
     # Other notes are about predictions, of which there are none here.
     notes = [each for each in dataset.findings if each.level == "note" and each.rows_left_out]
     where = "see what halide describe and halide check print"

@@ -169,8 +169,8 @@ def _profiles(
     """The figure and the table of kinds, or of groups."""
     actions, outcome = description.actions, description.outcome
     means, sizes = description.means(labels), np.bincount(labels[labels >= 0])
-    shares = [f"{size / len(labels):.0%}" for size in sizes]
-    titles = [f"{name} ({share})" for name, share in zip(names, shares, strict=True)]
+    shares = [f"({size / len(labels):.0%})" for size in sizes]
+    titles = [f"{name} {share}" for name, share in zip(names, shares, strict=True)]
     name = outcome.name if outcome else ""
     raw = sentences(
         bool(outcome) and "The means' 95% intervals hold all at once.",

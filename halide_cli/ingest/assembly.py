@@ -1,6 +1,7 @@
 """Joins a decisions table and its grades into a Dataset, or refuses with every problem found."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,8 @@ from halide_cli.ingest.tables.semesters import require_order, semester_dates
 from halide_cli.simulation import MARK
 from halide_cli.simulation import SOURCES as SIMULATED
 from halide_cli.trajectories import Array
+
+_Ungraded = Literal["none", "leavers", "all"]  # which students without a grade are kept
 
 
 def assemble(
@@ -77,8 +80,9 @@ def assemble(
         raise findings.refusal()
 
     if grades and not findings.errors:  # a refused score is no reason to call a student ungraded
+        keep: _Ungraded = "all" if not uses_features else "none" if scored else "leavers"
         with findings.gathering():
-            decisions = _graded_only(decisions, students, grades, findings, keep_leavers=not scored)
+            decisions = _graded_only(decisions, students, grades, findings, keep)
     semesters = tuple(decisions.table.keys["semester"].unique())
     with findings.gathering():
         decisions, semesters = _in_semesters(decisions, settings, findings, needs_order)
@@ -162,10 +166,9 @@ def _graded_only(
     students: Keyed | None,
     grades: dict[str, GradeColumn],
     findings: Findings,
-    *,
-    keep_leavers: bool,
+    keep: _Ungraded,
 ) -> Decisions:
-    """With `keep_leavers`, only a semester in which nobody has a grade is left out."""
+    """Leavers are those without a grade in a semester where others have one."""
     table = decisions.table
     keys = table.keys.drop_duplicates().astype("str").reset_index(drop=True)
     scores = align(grades, keys).drop(columns="expert", errors="ignore")
@@ -181,7 +184,9 @@ def _graded_only(
             f"must write ids and semesters alike; the log has {name_students(keys)}."
         )
     lost = sorted(set(keys["semester"]) - set(keys["semester"][~ungraded]))
-    if keep_leavers and not (ungraded := keys["semester"].isin(lost).to_numpy()).any():
+    if keep == "leavers":
+        ungraded = keys["semester"].isin(lost).to_numpy()
+    if keep == "all" or not ungraded.any():
         return decisions
     left_out = ungraded[locate(table, keys)]
     who = f"{counted(int(ungraded.sum()), 'student')} with no {lacking}"

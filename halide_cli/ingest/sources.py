@@ -37,7 +37,8 @@ def load_dataset(
 
     `scored` is whether its actions will be predicted, and not only its learning gain estimated.
     Otherwise the students who have no grade are kept, since they were drawn too. Without
-    `uses_features`, nothing about a feature or an outcome column is asked or refused.
+    `uses_features`, nothing about a feature or an outcome column is asked or refused, and a
+    semester without grades is kept too.
     """
     if config.get("source", "table") != "table":
         return dataset_from_frames(*_built_in(config), scored=scored)

@@ -22,6 +22,11 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
         "†": r"\dag{}",
         "‡": r"\ddag{}",
+        "→": r"$\rightarrow$",
+        "…": r"\dots{}",
+        "“": "``",
+        "”": "''",
+        "\N{RIGHT SINGLE QUOTATION MARK}": "'",
     }
 )
 # What pdflatex cannot set without further packages: all but most of Latin-1 and Latin Extended-A.

@@ -3,7 +3,6 @@
 Each family of tests has its share of a false-alarm rate of about 1% in all.
 """
 
-import re
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
@@ -13,6 +12,7 @@ from scipy.special import fdtrc
 
 from halide_cli.data.cells import loose
 from halide_cli.data.findings import quoted
+from halide_cli.data.labels import A_CLUSTER
 from halide_cli.stats.clusters import sums_by
 from halide_cli.stats.ridge import standardised
 from halide_cli.stats.splits import numbered
@@ -31,10 +31,6 @@ ROUNDING = 0.03  # propensities that vary less may do so by rounding alone
 _MOST_LEVELS = 0.9  # of a label, for each student: with more, it is an id
 _DAY = 86_400
 _TIME_CUTS = (0.1, 0.25, 0.5, 0.75, 0.9)
-_A_GROUP = re.compile(
-    r"(?i)[ck]las|school|section|teacher|instructor|lecturer|tutor|cohort|site|room|course|cluster"
-    r"|period|team|campus|district"
-)
 
 
 class Doubt(Enum):
@@ -292,7 +288,7 @@ def _cluster_columns(
         if likeness.p_value * context.labels.shape[1] >= ALARM:
             continue
         if likeness.correlation >= MOSTLY:
-            if _echoes_the_arm(study, column) and not _A_GROUP.search(str(name)):
+            if _echoes_the_arm(study, column) and not A_CLUSTER.search(str(name)):
                 continue
         else:
             if constant_only or name in context.unused or (few and name in context.columns):

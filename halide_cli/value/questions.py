@@ -1,10 +1,8 @@
 """What only the user knows of an experiment, and what they should know of it."""
 
-import re
-
 import numpy as np
 
-from halide_cli.data.findings import Findings, counted, listing, quoted, setting
+from halide_cli.data.findings import Findings, counted, listing, naming, quoted, setting
 from halide_cli.data.log import Dataset
 from halide_cli.data.quality import returns
 from halide_cli.errors import InputError
@@ -48,9 +46,9 @@ def require_answers(experiment: Experiment) -> None:
         )
     if columns := doubts.get(Doubt.CLUSTER):
         answers = {
-            f"Yes, by {quoted(name)}": _naming("dataset.columns.cluster", name) for name in columns
+            f"Yes, by {quoted(name)}": naming("dataset.columns.cluster", name) for name in columns
         }
-        answers["No, one by one: the column came after the draw"] = _naming(
+        answers["No, one by one: the column came after the draw"] = naming(
             "dataset.columns.cluster", settings.columns.student[0]
         )
         blocks = ", or in blocks with their own shares" * (experiment.basis == "randomised")
@@ -126,9 +124,3 @@ def _not_drawn(experiment: Experiment) -> str:
         return "dataset.randomised=false"
     excluded = [*settings.exclude, *(settings.columns.propensity or ())]
     return f"dataset.columns.propensity=null {setting('dataset.exclude', excluded)}"
-
-
-def _naming(key: str, column: str) -> str:
-    return (
-        f"{key}={column}" if re.fullmatch(r"[A-Za-z_]\w*", column, re.A) else setting(key, [column])
-    )

@@ -1,5 +1,6 @@
 """`halide describe` on files, as a user runs it."""
 
+import shutil
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ from halide_cli import cli
 from halide_cli.commands.hydra.app import dataset_node
 from halide_cli.describe.description import describe, read
 from halide_cli.describe.page import summary
+from halide_cli.describe.questions import possible_clusters
 from halide_cli.errors import InputError
 from scripts.simulators.sequences import as_dataset, draw_log, ids
 from tests.pages.lettering import lettering
@@ -75,6 +77,77 @@ def test_a_messy_course_gets_a_true_page_that_names_nobody(halide, tmp_path, cap
     with pytest.raises(SystemExit):
         halide(f"describe {FILES} --output out")
     assert "--overwrite" in capsys.readouterr().err
+
+    latex = "".join(path.read_text() for path in (tmp_path / "out").glob("*.tex"))
+    assert r"$\rightarrow$" in latex and "U+" not in latex and r"\caption{log: " in latex
+    if shutil.which("pdflatex"):
+        start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+        (tmp_path / "paper.tex").write_text(f"{start}\n{latex}\\end{{document}}")
+        command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "paper"]
+        subprocess.run(command, check=True, capture_output=True)
+
+
+def in_classes(link):
+    """Ten classes of 20. Without a `link`, each has its own habits and, unrelated, its level."""
+    rng, of = np.random.default_rng(0), np.arange(200) % 10
+    habit, level = [rng.normal(size=200)] * 2 if link else rng.normal(size=(2, 10))[:, of]
+    log = draw_log(lambda *_: np.c_[np.exp(habit), np.ones((200, 2))], np.full(200, 15), rng)
+    score = level + rng.normal(0, 0.5, 200)
+    columns = {"quality": score, "unit": of * 7 % 10, "arm": of // 5}
+    others = {"mark": np.round(2 * score), "letter": pd.qcut(score, 8, list("HGFEDCBA"))}
+    return log, columns | others
+
+
+def test_claims_that_rest_on_an_unnamed_class_get_a_question(halide, tmp_path, capsys):
+    log, columns = in_classes(link=False)
+    log.to_csv("log.csv", index=False)
+    pd.DataFrame({"student": ids(200)} | columns).to_csv("grades.csv", index=False)
+    with pytest.raises(SystemExit, match="2"):
+        halide(f"describe {FILES} --output out")
+    yes, *_, no = (word for word in capsys.readouterr().err.split() if "columns.cluster=" in word)
+    assert yes == "dataset.columns.cluster=unit" and not (tmp_path / "out").exists()
+    assert "None of" in summary(describe(as_dataset(log, columns, "unit"))).text
+    halide(f"describe {FILES} {no} --output out")
+    assert capsys.readouterr().out.startswith("More")
+
+    ungraded = describe(as_dataset(log, columns | {"quality": 0}), "arm")
+    assert ungraded.comparison.differs.any() and possible_clusters(ungraded)[0] == "unit"
+
+
+def test_a_true_link_gets_no_question_about_classes_marks_or_the_groups_compared():
+    found = describe(as_dataset(*in_classes(link=True)), "quality")
+    assert found.comparison.differs.any() and summary(found).text.startswith("More a0")
+    assert len(found.groups.names) == 3 and possible_clusters(found) == []
+
+
+def test_a_semester_without_grades_is_described_too(tmp_path):
+    log, grades = course(30)
+    log["semester"] = np.where(log["student"] < "s000020", 2020, 2021)
+    log.assign(topic=log["time"] % 2 + (log["semester"] - 2020)).to_csv(tmp_path / "a.csv")
+    grades[:20].assign(semester=2020).to_csv(tmp_path / "b.csv", index=False)
+    settings = [f"dataset.decisions={tmp_path}/a.csv", f"dataset.students={tmp_path}/b.csv"]
+    found = describe(read(dataset_node(settings)), "topic")
+    assert found.actions.n_rows == len(log) and found.outcome.graded.sum() == 20
+    assert found.outcome.adjusted_for == [] and "by topic in a student's first" in str(
+        summary(found)
+    )
+
+
+def test_the_tables_agree_on_a_kind_and_name_what_they_hold():
+    log, grades = course()
+    log = log[log["time"] < 8]  # so that a student's kind is in doubt
+    columns = {"expert": (grades["quality"] > 60) * 1, "half": np.arange(80) // 40}
+    found = describe(as_dataset(log, columns), "half")
+    shares = found.tables["comparison.csv"].groupby("behaviour")["mean"].mean().filter(like="type:")
+    np.testing.assert_allclose(shares, found.tables["types.csv"]["share"])
+    assert len(shares) == 2 and "share of experts" in summary(found).text
+
+
+def test_colons_in_actions_make_no_two_behaviours_alike():
+    log = draw_log(lambda *_: np.ones(4), np.full(20, 30), np.random.default_rng(0))
+    log["action"] = log["action"].map({"a0": "a", "a1": "a:b", "a2": "b:c", "a3": "c"})
+    keys = describe(as_dataset(log, {"quality": np.arange(20)})).behaviours.keys
+    assert len(set(keys)) == len(keys) and {"share:a:b", 'after:"a:b":"c"'} <= set(keys)
 
 
 def test_a_log_with_no_grades_and_no_order_still_gets_its_shares(halide, tmp_path, capsys):
