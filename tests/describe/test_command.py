@@ -93,7 +93,7 @@ def in_classes(link):
     habit, level = [rng.normal(size=200)] * 2 if link else rng.normal(size=(2, 10))[:, of]
     log = draw_log(lambda *_: np.c_[np.exp(habit), np.ones((200, 2))], np.full(200, 15), rng)
     score = level + rng.normal(0, 0.5, 200)
-    columns = {"quality": score, "unit": of * 7 % 10, "arm": of // 5}
+    columns = {"quality": score, "unit": of * 7 % 10, "arm": habit > np.median(habit)}
     others = {"mark": np.round(2 * score), "letter": pd.qcut(score, 8, list("HGFEDCBA"))}
     return log, columns | others
 
