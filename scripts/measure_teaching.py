@@ -127,7 +127,7 @@ def valued(options):
             values = value_policies(experiment, offers, compare=False).assessment.policies
             for name, policy in policies.items():
                 truth = tutor.value(policy, 2 * FRESH_STUDENTS, seed) - at_random
-                said = values[name].reason or np.round(values[name].estimate, 2)
+                said = values[name].reason or np.round(values[name].estimate.interval, 2)
                 print(f"{n_students}, {name}: truly {truth:+.2f}, and valued {said}", flush=True)
 
 
