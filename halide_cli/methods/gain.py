@@ -105,7 +105,10 @@ class HalideGain(Logistic):
         gain, deviation = advantage.of(data.states, data.steps, usual)
 
         def policy(gain: Array, boldness: float) -> Array:
-            return _tilted(usual, _scores(usual, gain, deviation, self.support), boldness)
+            """Rare actions keep their share here, so that a boldness of 0 changes nothing."""
+            scores = _scores(usual, gain, deviation, self.support)
+            rare = usual * np.isnan(scores)
+            return rare + (1 - rare.sum(axis=1, keepdims=True)) * _tilted(usual, scores, boldness)
 
         # An interference as large as the advantages' relative error could hide in that error.
         known, boldness = np.sum(gain**2) / np.sum(gain**2 + deviation**2), 0.0

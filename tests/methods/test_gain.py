@@ -158,6 +158,19 @@ def test_an_action_that_was_never_tried_is_not_promoted():
     assert 0 < replay(predictor, data).probabilities[:, 2].max() < 0.001
 
 
+def test_a_good_action_that_is_too_rare_to_promote_does_not_hold_back_the_others():
+    class Rarely(Tutor):
+        def _usual(self, states, ability, previous=None):
+            return np.tile([0.497, 0.497, 0.006], (len(states), 1))
+
+        def effects(self, states):
+            return np.tile([0.0, 0.5, 3.0], (len(states), 1))
+
+    shown = Rarely(n_features=6, lengths=(2, 2)).log(1000)
+    predictor, _ = fit("halide_gain", shown, C=0.01)
+    assert replay(predictor, shown.trajectories).probabilities[:, 1].mean() > 0.9
+
+
 @pytest.mark.parametrize(("name", "least"), [("cql", 0.25), ("awbc", 0.05)])
 def test_the_baselines_that_aim_at_reward_beat_the_students(name, least):
     tutor = Tutor(n_features=6, lengths=(1, 3))
