@@ -13,6 +13,8 @@ from halide_cli.settings import preset_names
 _ONLY_OF_RUNS = {"experiment", "test_semesters", "train_on", "n_folds", "validation", "value"}
 _ONLY_OF_RUNS |= {"groups", "workers", "cache"}
 _PRESETS = ("method", "dataset", "quality", "experiment")
+# It is read as typed, and a shell would need quotes around Hydra's own.
+_PLAIN_PATH = re.compile(r"^(dataset\.(?:decisions|students|path))='([\w -]*[./][\w./ -]*)'$")
 # Other settings of a data set can quote its cells, as `keep` does to leave out a student.
 _NAMES_NOBODY = re.compile(
     r"dataset\.(decisions|students|path|name|module|semesters|features|exclude|categorical"
@@ -25,7 +27,7 @@ def fit_words(run: Run) -> list[str]:
     """The command's words. Empty where the run does not tell them."""
     words = _from_overrides(run) if run.record.arguments is None else run.record.arguments
     kept = [word for word in words if word.partition("=")[0] not in _ONLY_OF_RUNS]
-    return ["halide", "fit", *kept] if words else []
+    return ["halide", "fit", *(_PLAIN_PATH.sub(r"\1=\2", word) for word in kept)] if words else []
 
 
 def fit_line(run: Run) -> str:

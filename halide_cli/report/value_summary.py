@@ -43,9 +43,12 @@ def summary(
     if len(differences):
         pair = (ranked if len(ranked) else differences).nlargest(1, "difference").iloc[0]
         difference, reach = estimate_texts(pair["difference"], pair, digits)
+        lucky = f", as chance can give for one of {len(differences)} pairs" * bool(
+            pair["low"] > 0 and not len(ranked) and len(differences) > 1 and opening != ASSOCIATION
+        )
         items.append(
             f"The widest {'clear ' * bool(len(ranked))}difference is {pair['policy']} less "
-            f"{pair['other']}: {difference} ({reach})."
+            f"{pair['other']}: {difference} ({reach}){lucky}."
         )
     items += _of_the_design(valuation)
     if not contradiction:

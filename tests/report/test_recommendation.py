@@ -44,6 +44,13 @@ def test_the_advice_and_every_mark_ignore_the_settings_test_scores(halide_report
     assert (report / "index.html").read_text("utf-8").count("<b>") == 1
 
 
+def test_the_fit_line_gives_a_plain_path_as_it_was_typed(halide_report, tmp_path):
+    paths = ["dataset.decisions='my logs/a.csv'", "dataset.students='a,b.csv'"]
+    sweep(tmp_path, [0.5] * 3, (1, 2, 3), *paths)
+    line = re.search("halide fit .*b.csv[^ ]*", halide_report(tmp_path)[1])[0]
+    assert shlex.split(line)[-2:] == ["dataset.decisions=my logs/a.csv", paths[1]]
+
+
 def test_without_validation_scores_no_setting_is_named_or_marked(halide_report, tmp_path):
     sweep(tmp_path, (0.9, 0.5, 0.1), [None] * 3)
     _, printed = halide_report(tmp_path)

@@ -143,6 +143,12 @@ def test_a_column_called_propensity_is_mapped_unasked(value):
     assert set(value(planted(1))[0]["chances"]) == {"logged"}
 
 
+def test_an_interval_that_misses_0_without_a_verdict_is_explained(value):
+    _, printed = value(None, "dataset=planted")
+    said = " ".join(printed.split())
+    assert "cannot rank" in said and "as chance can give for one of 6 pairs" in said
+
+
 def test_simulated_files_stay_simulated(value, tmp_path):
     assert halide("simulate", tmp_path / "made", "dataset=planted", "dataset.scale=0.2") == 0
     files = [f"dataset.{name}={tmp_path}/made/{name}.csv" for name in ("decisions", "students")]
