@@ -96,10 +96,11 @@ class Policy:
     ) -> Path:
         """Write the folder of `halide explain`, and return the path of its page."""
         from halide_cli.explain.page import write_explanation
-        from halide_cli.ingest.prediction_input import read_decisions, read_students
+        from halide_cli.ingest.prediction_input import read_decisions, read_students, with_clusters
 
         log, findings = read_decisions(self._model, decisions, dataset)
         _report(findings)
+        log = with_clusters(self._model, log, decisions, students, dataset)
         grades = None
         if students is not None:
             grades = read_students(self._model, students, log, dataset, decisions)

@@ -89,7 +89,7 @@ def fit_model(
         weights=None
         if alpha is None
         else weight_histogram(decision_weights(shown.quality, alpha), shown.trajectories.owners),
-        gains=None if use is None else summarise_gains(use, training.grades),
+        gains=None if use is None else summarise_gains(use, training.grades, training.log.units),
     )
     provenance = Provenance(
         method=method.name,

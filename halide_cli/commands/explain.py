@@ -31,12 +31,12 @@ def main() -> None:
     check_output(arguments.output, inputs, overwrite=arguments.overwrite)
 
     from halide_cli.explain.page import write_explanation
-    from halide_cli.ingest.prediction_input import read_students
+    from halide_cli.ingest.prediction_input import read_students, with_clusters
 
     model, log = open_inputs(arguments)
-    grades = None
+    grades, overrides = None, dataset_overrides(arguments, model)
+    log = with_clusters(model, log, arguments.decisions, arguments.students, overrides)
     if arguments.students:
-        overrides = dataset_overrides(arguments, model)
         grades = read_students(model, arguments.students, log, overrides, arguments.decisions)
     page = write_explanation(
         model,

@@ -14,7 +14,7 @@ from scipy.special import ndtr, stdtrit
 
 from halide_cli.data.log import SMALLEST_GROUP, Dataset
 from halide_cli.describe.sequences import Actions, head_counts, tally
-from halide_cli.stats.intervals import Estimate, critical_t, freedom_of
+from halide_cli.stats.intervals import Estimate, critical_t, freedom_of, jackknife_of_mean
 from halide_cli.stats.splines import LinearSpline
 from halide_cli.trajectories import Array
 
@@ -71,13 +71,11 @@ class Outcome:
         chosen = chosen & self.graded
         if len(np.unique(people[chosen])) < SMALLEST_GROUP:
             return Estimate(np.nan, np.nan, np.nan)
-        values, codes = self.values[chosen], pd.factorize(units[chosen])[0]
-        if len(sizes := np.bincount(codes)) < 2:
-            return Estimate.around(values.mean(), np.nan)
-        shifts = np.bincount(codes, values - values.mean()) / (len(values) - sizes)
+        values = self.values[chosen]
+        variance, freedom = jackknife_of_mean(values, units[chosen])
         # As if with one more student like the rest, since a few may all have one score by chance.
-        error = np.sqrt(shifts.var() * (len(sizes) - 1) + np.nanvar(self.values) / len(values) ** 2)
-        return Estimate.around(values.mean(), critical_t(freedom_of(sizes), tests) * error)
+        error = np.sqrt(variance + np.nanvar(self.values) / len(values) ** 2)
+        return Estimate.around(values.mean(), critical_t(freedom, tests) * error)
 
 
 def correlate(

@@ -16,7 +16,13 @@ from halide_cli.explain.evidence import Evidence, sample_students
 from halide_cli.explain.inputs import Design, design
 from halide_cli.explain.names import name_strategies
 from halide_cli.explain.search import finish
-from halide_cli.explain.selection import FEWEST_STUDENTS, Halves, Support, choose_count
+from halide_cli.explain.selection import (
+    FEWEST_CLUSTERS,
+    FEWEST_STUDENTS,
+    Halves,
+    Support,
+    choose_count,
+)
 from halide_cli.stats.splits import groups_of
 from halide_cli.trajectories import Array, Sequences
 
@@ -66,9 +72,10 @@ def analyse(
     log = evidence.trajectories
     data = design(evidence.model, log, evidence.common)
     use, support = np.ones((log.n_rows, 1)), None
-    sample, rows = _sample(log, len(data.inputs), rng)
-    n_people = groups_of(sample).max() + 1
-    if n_people < FEWEST_STUDENTS or len(data.options) < 2 or len(data.inputs) < 2:
+    sample, rows = _sample(Sequences(log.lengths, groups=evidence.units), len(data.inputs), rng)
+    n_people = len(np.unique(groups_of(log)[log.owners[rows]]))
+    few = n_people < FEWEST_STUDENTS or groups_of(sample).max() + 1 < FEWEST_CLUSTERS
+    if few or len(data.options) < 2 or len(data.inputs) < 2:
         return Analysis(_describe(data, use, [[]]), use, data.options, data.actions, 0, 0, None)
 
     panel_of = partial(Panel.of, sample, data.values[rows], data.habits, data.taken[rows])

@@ -11,7 +11,9 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
+from halide_cli.stats.clusters import sums_by
 from halide_cli.stats.hmm import hmm_smoother, in_step_order
+from halide_cli.stats.splits import groups_of, numbered
 from halide_cli.trajectories import Array, Sequences
 
 RIDGE = 0.2  # a normal prior on the slopes, which keeps them finite under separation
@@ -25,6 +27,7 @@ class Panel:
     habits: Array  # [input] whether it is worked out from earlier actions or their times
     taken: Array  # [action, row] one-hot; all 0 where the action is not known
     owners: Array  # [row] the student
+    units: Array  # [student] their cluster or person, from 0
     sources: Array  # [row] its number in the log
     edges: list[int]  # each step's first row, then the end
 
@@ -41,6 +44,7 @@ class Panel:
             habits=habits,
             taken=np.ascontiguousarray(taken[sources].T, dtype=float),
             owners=chosen.owners[order],
+            units=numbered(groups_of(log)[students]),
             sources=sources,
             edges=edges,
         )
@@ -67,6 +71,10 @@ class Panel:
         flat = values.reshape(-1, self.n_rows)
         sums = [np.bincount(self.owners, line, self.n_students) for line in flat]
         return np.reshape(sums, (*values.shape[:-1], self.n_students))
+
+    def by_unit(self, values: Array) -> Array:
+        """Sums of values [..., student] as [..., unit]."""
+        return sums_by(self.units, values.T).T
 
 
 @dataclass(frozen=True, eq=False)

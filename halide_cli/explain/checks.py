@@ -32,7 +32,7 @@ class Distinctness:
 
     followed: float  # log loss with each student's own belief over the components
     fixed: float  # log loss with one blend of them for everyone
-    gain: Estimate | None  # fixed less followed; None for a single student
+    gain: Estimate | None  # fixed less followed; None for a single student or cluster
 
     @property
     def slight(self) -> bool:
@@ -59,7 +59,8 @@ def gains(evidence: Evidence, use: Array | None = None) -> Gains | None:
     if evidence.grades is None:
         return evidence.model.summary.gains
     use = evidence.strategies if use is None else use
-    return summarise_gains(np.add.reduceat(use, evidence.log.starts), evidence.grades)
+    totals = np.add.reduceat(use, evidence.log.starts)
+    return summarise_gains(totals, evidence.grades, evidence.units)
 
 
 def spread(gains: Gains) -> Spread | None:
@@ -98,7 +99,8 @@ def distinctness(evidence: Evidence) -> Distinctness | None:
         -np.log(np.maximum((blend * taken).sum(axis=1), SMALLEST_PROBABILITY))
         for blend in (belief, shares)
     )
-    _, owners, sizes = np.unique(evidence.log.owners[rows], return_inverse=True, return_counts=True)
+    units = evidence.units[evidence.log.owners[rows]]
+    _, owners, sizes = np.unique(units, return_inverse=True, return_counts=True)
     gain = per_decision(np.bincount(owners, fixed - followed), sizes) if len(sizes) > 1 else None
     return Distinctness(float(followed.mean()), float(fixed.mean()), gain)
 

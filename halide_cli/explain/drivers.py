@@ -67,22 +67,26 @@ def find_influences(
     spreads = list(covariances(chain, panel, seen))
     for index, (regression, use) in enumerate(zip(chain.policies, seen.use, strict=True)):
         weights = panel.by_student(use * panel.known)
-        students = weights.sum() ** 2 / max((weights**2).sum(), 1e-30)  # Kish's effective number
+        students, units = (  # Kish's effective numbers
+            each.sum() ** 2 / max((each**2).sum(), 1e-30)
+            for each in (weights, panel.by_unit(weights))
+        )
+        enough = students >= FEWEST_USERS + freedom and units > freedom + 1
         chosen = [set(r.policies[p[index]].terms) for r, p in zip(refits, partners, strict=True)]
         residuals, n_terms, held = Residuals(panel, seen.choices[index]), len(regression.terms), []
-        for place in range(1, n_terms if students >= FEWEST_USERS + freedom else 0):
+        for place in range(1, n_terms if enough else 0):
             own = np.s_[place::n_terms, place::n_terms]
             statistic = min(wald(regression.slopes[:, place], each[own]) for each in spreads[index])
-            # Hotelling's T², since the covariance comes from the students themselves.
-            ratio = statistic * (students - freedom) / (freedom * students)
-            if fdtrc(freedom, students - freedom, ratio) >= level:
+            # Hotelling's T², since the covariance comes from the units themselves.
+            ratio = statistic * (units - freedom) / (freedom * units)
+            if fdtrc(freedom, units - freedom, ratio) >= level:
                 continue
             term = regression.terms[place]
             others = _stand_ins(regression, place, residuals, statistic)
             if np.mean([not terms.isdisjoint([term, *others]) for terms in chosen]) < RECURRENCE:
                 continue
             binary = inputs[term].binary
-            effects = _effects(regression, place, binary, panel, use, spreads[index], students)
+            effects = _effects(regression, place, binary, panel, use, spreads[index], units)
             stand_ins = {inputs[other]: same for other, same in others.items()}
             each = Influence(inputs[term], stand_ins, effects, _action(effects, panel))
             if each.effect.sign and abs(each.effect.value) >= SMALLEST_EFFECT:
@@ -99,7 +103,7 @@ def _action(effects: list[Estimate], panel: Panel) -> int:
 
 
 def covariances(chain: Chain, panel: Panel, seen: Posterior) -> Iterator[tuple[Array, Array]]:
-    """For each regression: the sandwich over students, and the inverse observed information.
+    """For each regression: the sandwich over units, and the inverse observed information.
 
     Both allow for not knowing who follows which strategy. Axes are [option x term] twice.
     """
@@ -118,7 +122,7 @@ def covariances(chain: Chain, panel: Panel, seen: Posterior) -> Iterator[tuple[A
             for errors in choices.errors
         ]
     )
-    influence = plain @ (scores - scores.mean(axis=1, keepdims=True))
+    influence = plain @ panel.by_unit(scores - scores.mean(axis=1, keepdims=True))
     robust = influence @ influence.T
     for start, stop in pairwise(
         np.cumsum([0, *(regression.slopes.size for regression in chain.regressions)])
@@ -133,7 +137,7 @@ def _effects(
     panel: Panel,
     use: Array,
     spreads: tuple[Array, Array],
-    students: float,
+    units: float,
 ) -> list[Estimate]:
     """Each action's mean change in probability where the strategy is in use (the delta method).
 
@@ -155,7 +159,7 @@ def _effects(
         jacobian = policy[:, None] * (np.eye(n_actions)[:, :, None] - policy)  # [of, logit, row]
         derivative += sign * (jacobian @ (inputs * weights).T).reshape(n_actions, -1)
     variances = np.max([((derivative @ each) * derivative).sum(axis=1) for each in spreads], axis=0)
-    margins = critical_t(students - 1) * np.sqrt(variances)
+    margins = critical_t(units - 1) * np.sqrt(variances)
     return list(map(Estimate.around, change, margins))
 
 

@@ -36,6 +36,11 @@ class Evidence:
         return self.trajectories.actions != UNKNOWN_ACTION
 
     @cached_property
+    def units(self) -> Array:
+        """What halves and intervals go by: the cluster, or else the person. [trajectory]"""
+        return pd.factorize(self.log.units)[0]
+
+    @cached_property
     def common(self) -> Array:
         """The features that a page may name: not those that set only a few students apart, as a
         category that is somebody's name would. [feature]

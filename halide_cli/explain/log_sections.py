@@ -41,6 +41,8 @@ def _strategies(explanation: Explanation, picture: Picture) -> Iterator[Block]:
             analysis.several
             and "A strategy is one way of choosing an action, which a student keeps for a while. "
             "They are numbered by how much they are used.",
+            explanation.evidence.log.groups is not None
+            and "Its halves, tests and intervals go by cluster.",
             sampled
             and f"The analysis used {counted(analysis.decisions, 'decision')}: the first ones of "
             f"{counted(analysis.students, 'student')}.",
@@ -62,7 +64,7 @@ def _strategies(explanation: Explanation, picture: Picture) -> Iterator[Block]:
         "Left: the actions taken.",
         any(each.influences for each in analysis.strategies)
         and "Right: how the probability of the action named beside it changes as a term rises, in "
-        "hundredths, with a 95% interval over students.",
+        "hundredths, with a 95% interval.",
         any(each.habits for each in analysis.strategies)
         and "Hollow points, named in italics, are habits.",
     )

@@ -13,6 +13,7 @@ from halide_cli.explain.checks import Predictions
 from halide_cli.explain.explanation import Explanation
 from halide_cli.explain.log_sections import Pictures, who_gains
 from halide_cli.explain.states import StateMap, StateProfile
+from halide_cli.ingest.tables.cohorts import ONE_SEMESTER
 from halide_cli.model.fitted import Model
 from halide_cli.pages.document import Aside, Block, Card, Cards, Heading, Picture, Text
 from halide_cli.pages.grid import Cell, Grid
@@ -234,9 +235,10 @@ def _calibration(predictions: Predictions, picture: Picture) -> Iterator[Block]:
         )
     names = {"log_loss": "log loss", "auc": "AUC", "accuracy": "accuracy"}
     scores = ((name, predictions.scores[metric]) for metric, name in names.items())
+    when = f" of {listed(predictions.semesters)}" * (predictions.semesters != [ONE_SEMESTER])
     yield Text(
-        f"Do the probabilities mean what they say? On {counted(predictions.decisions, 'decision')} "
-        f"of {listed(predictions.semesters)},"
+        f"Do the probabilities mean what they say? On {counted(predictions.decisions, 'decision')}"
+        f"{when},"
         + " which the model was not trained on," * predictions.held_out
         + " each predicted from the past alone: "
         + ", ".join(f"{name} {score:.3f}" for name, score in scores if not math.isnan(score))

@@ -143,6 +143,7 @@ def _figures(explanation: Explanation, show_ids: bool) -> Iterator[tuple[str, Fi
     if not evidence.teaches:
         predictions = explanation.predictions
         curves = {model.provenance.method: predictions.calibration}
-        context = f"Causal prediction of {listed(predictions.semesters)}; {_source(model)}"
+        when = f" of {listed(predictions.semesters)}" * (predictions.semesters != [ONE_SEMESTER])
+        context = f"Causal prediction{when}; {_source(model)}"
         figure = calibration.calibration_plot(curves, actions, context, _MOST_CALIBRATED).figure()
         yield "calibration", figure

@@ -16,7 +16,7 @@ from halide_cli.trajectories import Array, Sequences
 
 SPLITS = 3
 MOST_STRATEGIES = 6
-FEWEST_STUDENTS = 20
+FEWEST_STUDENTS, FEWEST_CLUSTERS = 20, 6
 _SMALLEST_PROBABILITY = 1e-4  # so that no one decision settles a comparison
 
 
@@ -25,8 +25,8 @@ class Candidate:
     """One number of strategies, on students that its fits never saw."""
 
     count: int
-    losses: Array  # [student] summed log loss, as a mean over splits
-    blended: Array  # [student] the same if no strategy lasted beyond one decision
+    losses: Array  # [unit] summed log loss, as a mean over splits
+    blended: Array  # [unit] the same if no strategy lasted beyond one decision
     overlap: float  # Jaccard's, between halves, of the strategy that recurs worst
     ari: float  # between halves
     chains: list[Chain]  # the most typical first
@@ -73,10 +73,10 @@ class Halves:
         self._panels = [panel_of(half) for half in self._students]
         self.one_policy = [fit_one(panel) for panel in self._panels]
         self._initialisers: list[Initialiser] = []
-        self.decisions = whole.by_student(whole.known)
+        self.decisions = whole.by_unit(whole.by_student(whole.known))
 
     def singles(self) -> dict[str, Array]:
-        """The held-out losses [student] of single policies."""
+        """The held-out losses [unit] of single policies."""
         own = [e_step(chain, self._whole).probabilities for chain in self.one_policy]
         losses = {"a regression of the strategies' own kind": self._held_out(own)}
         for name, baseline in BASELINES.items():
@@ -103,13 +103,13 @@ class Halves:
         return Candidate(count, losses, self._held_out(blends), float(overlap), float(ari), chains)
 
     def _held_out(self, probabilities: list[Array]) -> Array:
-        """Each student's loss under the fits that left them out, from probabilities [fit][row]."""
+        """Each unit's loss under the fits that left it out, from probabilities [fit][row]."""
         total = np.zeros(self._whole.n_students)
         for trained, each in zip(self._students, probabilities, strict=True):
             losses = self._whole.by_student(-np.log(np.maximum(each, _SMALLEST_PROBABILITY)))
             losses[trained] = 0
             total += losses
-        return total / SPLITS
+        return self._whole.by_unit(total) / SPLITS
 
 
 def choose_count(halves: Halves, progress: Callable[[str], None]) -> Support:

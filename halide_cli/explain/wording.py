@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from halide_cli.explain.analysis import Analysis
 from halide_cli.explain.checks import Distinctness, spread
 from halide_cli.explain.drivers import Influence
-from halide_cli.explain.selection import FEWEST_STUDENTS, Verdict
+from halide_cli.explain.selection import FEWEST_CLUSTERS, FEWEST_STUDENTS, Verdict
 from halide_cli.model.aggregates import Gains
 from halide_cli.pages import text
 from halide_cli.stats.intervals import Estimate
@@ -65,7 +65,7 @@ def grounds(analysis: Analysis) -> str:
     if not analysis.students:
         return (
             f"Testing strategies and drivers takes at least {FEWEST_STUDENTS} students, two "
-            "actions and a feature that varies."
+            f"actions and a feature that varies; and {FEWEST_CLUSTERS} clusters, if any are named."
         )
     if analysis.support is None:
         return (
@@ -125,7 +125,7 @@ def components(found: Distinctness) -> str:
         f"log loss is {found.followed:.3f} with them and {found.fixed:.3f} with one fixed blend"
     )
     if found.gain is None:
-        return f"For this one student, {losses}."
+        return f"Here {losses}."
     effect = {
         1: "make its predictions " + ("slightly better" if found.slight else "better"),
         0: "make no clear difference to its predictions",

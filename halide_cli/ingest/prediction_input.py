@@ -9,20 +9,22 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from halide_cli.data.cells import ANSWERS, TRUTHS
-from halide_cli.data.findings import Findings
+from halide_cli.data.findings import Findings, quoted
 from halide_cli.data.log import NO_ACTION, Finding, Log
 from halide_cli.dotted import leaves
 from halide_cli.errors import InputError
-from halide_cli.ingest.cells.columns import DRAW_ROLES, find_all
+from halide_cli.ingest.cells.columns import DRAW_ROLES, alternatives, find_all
 from halide_cli.ingest.cells.labels import read_labels
 from halide_cli.ingest.cells.numbers import NumberReader
 from halide_cli.ingest.formats.opening import Source
+from halide_cli.ingest.reshaping.keyed import Keyed
 from halide_cli.ingest.reshaping.people import ids_by_mark
 from halide_cli.ingest.reshaping.pipeline import open_decisions, open_students
-from halide_cli.ingest.settings import table_settings
+from halide_cli.ingest.settings import TableSettings, table_settings
 from halide_cli.ingest.sources import enough_memory
 from halide_cli.ingest.tables import decisions as tables
 from halide_cli.ingest.tables.building import build_log
+from halide_cli.ingest.tables.clusters import read_clusters
 from halide_cli.ingest.tables.cohorts import ONE_SEMESTER, with_semesters
 from halide_cli.ingest.tables.grades import align, read_grade_columns
 from halide_cli.ingest.tables.semesters import order_semesters
@@ -60,6 +62,36 @@ def read_students(
     """Grades aligned with the log's students, NaN where one has none. `decisions` gave `log`."""
     source = None if decisions is None else _source(decisions)
     return read_grades(_source(students), _config(model, overrides), log, source)
+
+
+def with_clusters(
+    model: Model,
+    log: Log,
+    decisions: Table,
+    students: Table | None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Log:
+    """The log with its clusters, if the model names a column for them. Intervals need them."""
+    settings, findings = table_settings(_config(model, overrides)), Findings()
+    if settings.columns.cluster is None:
+        return log
+    with enough_memory(), findings.gathering():
+        table = open_decisions(_source(decisions), settings, Findings())
+        table, sheet = with_semesters(table, None, settings, Findings()), None
+        if students is not None:
+            sheet = _grade_sheet(_source(students), settings, log, _source(decisions), Findings())
+        holders = filter(None, (table, sheet))
+        if any(list(alternatives(each.sheet, settings, "cluster")) for each in holders):
+            return replace(log, groups=read_clusters(table, sheet, log, settings, findings))
+        findings.ask(
+            f"{table.sheet.name}: the model's students were in clusters, and no file has their "
+            f"column {quoted(settings.columns.cluster[0])}. Are these students in clusters too?",
+            {
+                "Yes. Give the grades that have it": "--students FILE",
+                "No": "dataset.columns.cluster=null",
+            },
+        )
+    raise findings.refusal()
 
 
 def read_log(
@@ -104,16 +136,27 @@ def read_grades(
     """Grades aligned with `log.keys`, NaN where a student has none. `students` may be a log."""
     settings, findings = table_settings(config), Findings()
     with enough_memory(), findings.gathering():
-        by_mark = None
-        if decisions is not None and settings.platform == "moodle":  # `log` keeps no user ids
-            by_mark = ids_by_mark(open_decisions(decisions, settings, Findings()), settings)
-        table = open_students(students, settings, findings, log.keys["student"], by_mark)
-        if set(log.keys["semester"]) == {ONE_SEMESTER}:
-            table = replace(table, keys=table.keys[["student"]])
+        table = _grade_sheet(students, settings, log, decisions, findings)
         grades = align(read_grade_columns([table], settings, findings), log.keys)
     if findings.errors or findings.questions:
         raise findings.refusal()
     return grades
+
+
+def _grade_sheet(
+    students: Source,
+    settings: TableSettings,
+    log: Log,
+    decisions: Source | None,
+    findings: Findings,
+) -> Keyed:
+    by_mark = None
+    if decisions is not None and settings.platform == "moodle":  # `log` keeps no user ids
+        by_mark = ids_by_mark(open_decisions(decisions, settings, Findings()), settings)
+    table = open_students(students, settings, findings, log.keys["student"], by_mark)
+    if set(log.keys["semester"]) == {ONE_SEMESTER}:
+        table = replace(table, keys=table.keys[["student"]])
+    return table
 
 
 def open_choices(log: Log) -> int:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from halide_cli.data.log import SMALLEST_GROUP
 from halide_cli.data.quality import returns
-from halide_cli.stats.intervals import mean_margin
+from halide_cli.stats.intervals import critical_t, jackknife_of_mean
 from halide_cli.trajectories import UNKNOWN_ACTION, Array, Predictor, Trajectories, replay
 
 WEIGHT_BINS = 10
@@ -22,7 +22,7 @@ class Gain:
 
     students: int
     mean: float | None
-    margin: float | None  # half of the mean's 95% t interval
+    margin: float | None  # half of the mean's 95% t interval; None within one cluster
 
 
 @dataclass(frozen=True)
@@ -65,23 +65,25 @@ def strategy_use(predictor: Predictor, trajectories: Trajectories) -> Array | No
     return np.concatenate(totals)
 
 
-def summarise_gains(use: Array, grades: pd.DataFrame) -> Gains | None:
+def summarise_gains(use: Array, grades: pd.DataFrame, units: Array) -> Gains | None:
     """None where all students have the same grade, as in a log that was read without any."""
     gains = returns(grades)
     if len(np.unique(gains[np.isfinite(gains)])) == 1:
         return None
     measures = {"pretest": "normalised learning gain", "quality": "quality"}
     measure = next((measures[c] for c in measures if c in grades), "expert mark (1 or 0)")
-    return Gains(measure, gains_by_strategy(use, gains))
+    return Gains(measure, gains_by_strategy(use, gains, units))
 
 
-def gains_by_strategy(use: Array, gains: Array) -> tuple[Gain, ...]:
+def gains_by_strategy(use: Array, gains: Array, units: Array | None = None) -> tuple[Gain, ...]:
     """Group gains [student] (NaN where unknown) by the largest of use [student, strategy].
 
     A small group's students count with the strategy that they use next most. To leave them out
-    would give their mean away, by subtraction from the overall one.
+    would give their mean away, by subtraction from the overall one. Margins go by the `units`
+    [student], such as classes.
     """
     graded = np.isfinite(gains)
+    units = np.flatnonzero(graded) if units is None else units[graded]
     use, gains = use[graded].astype(float), gains[graded]
     while True:
         main = use.argmax(axis=1)
@@ -93,13 +95,17 @@ def gains_by_strategy(use: Array, gains: Array) -> tuple[Gain, ...]:
             :, (sizes == 0) | (np.arange(len(sizes)) == np.where(small, sizes, np.inf).argmin())
         ] = -1
     return tuple(
-        _gain(gains[main == strategy]) if size >= SMALLEST_GROUP else Gain(0, None, None)
+        _gain(gains[main == strategy], units[main == strategy])
+        if size >= SMALLEST_GROUP
+        else Gain(0, None, None)
         for strategy, size in enumerate(sizes)
     )
 
 
-def _gain(values: Array) -> Gain:
-    return Gain(len(values), float(values.mean()), mean_margin(values))
+def _gain(values: Array, units: Array) -> Gain:
+    variance, freedom = jackknife_of_mean(values, units)
+    margin = None if np.isnan(variance) else critical_t(freedom) * float(np.sqrt(variance))
+    return Gain(len(values), float(values.mean()), margin)
 
 
 def weight_histogram(weights: Array, owners: Array) -> tuple[float, ...] | None:

@@ -59,6 +59,19 @@ def mean_margin(values: Array) -> float:
     return critical_t(len(values) - 1) * float(values.std(ddof=1) / np.sqrt(len(values)))
 
 
+def jackknife_of_mean(values: Array, units: Array) -> tuple[float, float]:
+    """The mean's variance and its degrees of freedom, by units [value]. NaN for one unit.
+
+    >>> jackknife_of_mean(np.array([1.0, 1, 3, 3]), np.array([7, 7, 9, 9]))
+    (1.0, 1.0)
+    """
+    codes = np.unique(units, return_inverse=True)[1]
+    if len(sizes := np.bincount(codes)) < 2:
+        return np.nan, np.nan
+    shifts = np.bincount(codes, values - values.mean()) / (len(values) - sizes)
+    return float(shifts.var() * (len(sizes) - 1)), freedom_of(sizes)
+
+
 def per_decision(totals: Array, decisions: Array) -> Estimate:
     """From totals and decisions [student] of two students or more: a ratio and its t interval.
 

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 import halide_cli
 from halide_cli.explain.analysis import analyse
 from halide_cli.explain.evidence import gather
-from halide_cli.ingest.prediction_input import read_decisions
+from halide_cli.ingest.prediction_input import read_decisions, with_clusters
 from halide_cli.model.storage import load_model
 from halide_cli.simulation.cohort import draw
 
@@ -109,7 +109,8 @@ def analyse_log(decisions, seed=0, *, flat=False, dataset=None, earlier=None):
         halide_cli.fit(training, grades, method=method, dataset=dataset).save(f"{folder}/m")
         model = load_model(f"{folder}/m")
     rng = np.random.default_rng(seed)
-    evidence = gather(model, read_decisions(model, decisions)[0], None, rng)
+    log = with_clusters(model, read_decisions(model, decisions)[0], decisions, None)
+    evidence = gather(model, log, None, rng)
     if not flat:
         evidence = replace(evidence, strategies=np.ones((evidence.log.n_rows, 1)))
     with threadpool_limits(1):
