@@ -16,9 +16,12 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from halide_cli.evaluation.metrics import METRICS as ALL_METRICS
 from halide_cli.files import atomic
 from halide_cli.report.differences import bootstrap, wins_and_losses
+from halide_cli.report.predictions import read_predictions
 from halide_cli.report.results import Comparison, load_results
 from halide_cli.report.rows import Row, data_name
 from halide_cli.report.settings import report_settings
@@ -153,6 +156,19 @@ def plus(folder: Path) -> Iterator[list[str]]:
     return differences(table, "all", pairs, ["auc", "log_loss"])
 
 
+def peers(folder: Path) -> Iterator[list[str]]:
+    """Log losses, with that of the mean of two peers' probabilities, which is no method."""
+    table, taken = comparison(folder / "references"), {}
+    for name in ("HALIDE+", "LightGBM", "GRU"):
+        runs = [read_predictions(run) for run in table.row(name).finished]
+        taken[name] = np.array([np.choose(run.actions, run.probabilities.T) for run in runs])
+    taken["the mean of those two"] = (taken["LightGBM"] + taken["GRU"]) / 2
+    folds = runs[0].decisions["fold"].to_numpy()
+    for name, own in taken.items():  # [seed, row]
+        loss = np.mean([-np.log(own[:, folds == fold]).mean() for fold in set(folds)])
+        yield [name, f"{loss:.4f}"]
+
+
 def ablation(folder: Path) -> Iterator[list[str]]:
     sources = {"default": folder / "references", **{name: folder / name for name in ABLATIONS}}
     table = comparison(*sources.values())
@@ -194,6 +210,8 @@ def blocks(folders: dict[str, Path]) -> Iterator[tuple[str, str]]:
         yield sweep, side_by_side(["data", "method"], names, tables)
     tables = {title: plus(folder) for title, folder in folders.items()}
     yield "plus", side_by_side(["HALIDE+ less"], ["AUC", "log loss"], tables)
+    tables = {title: peers(folder) for title, folder in folders.items()}
+    yield "peers", side_by_side(["log loss"], ["log loss"], tables)
     folders = {title: folders[title] for title in folders if is_run("halide_table1", title)}
     lines = ([title, *line] for title, folder in folders.items() for line in claims(folder))
     yield "claims", markdown(["data", "comparison", *names], lines)
