@@ -43,6 +43,6 @@ class Gru(Method, RecurrentSettings):
         parts = Parts.deal(data, context.rng, self.copies)
         tracker = recurrent_tracker(data, context.history)
         recurrent, _, context.diagnostics.loops["GRU"] = fit_recurrent(
-            data, tracker, np.ones(data.n_rows), parts, self, context.rng
+            data, tracker, np.ones(data.n_rows), parts, self, context.rng, context.history
         )
         return GruPredictor(recurrent)

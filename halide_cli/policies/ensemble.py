@@ -113,10 +113,10 @@ def _fit_grus(
 ) -> tuple[Recurrent, Array, Loop]:
     """On a large log, as many copies again also read the features' changes."""
     plain, wide = (recurrent_tracker(data, history, changes=each) for each in (False, True))
-    grus, held_out, loop = fit_recurrent(data, plain, weights, parts, settings, rng)
+    grus, held_out, loop = fit_recurrent(data, plain, weights, parts, settings, rng, history)
     if not 0 < _ROWS_A_CHANGE * wide.n_changes <= data.n_rows:
         return grus, held_out, loop
-    more, by_wide, its_loop = fit_recurrent(data, wide, weights, parts, settings, rng)
+    more, by_wide, its_loop = fit_recurrent(data, wide, weights, parts, settings, rng, history)
     both = log_softmax((held_out + by_wide) / 2)
     return more.joined_by(grus), both, Loop.longest([loop, its_loop])
 

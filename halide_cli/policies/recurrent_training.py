@@ -21,6 +21,9 @@ from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Array, Sequences, Trajectories, follow
 
 _BETA2 = 0.99
+_LEARNS_ITS_OWN = (
+    5000  # rows. With fewer, summaries of the past help a GRU; with more, they overfit
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,19 @@ def recurrent_tracker(
     return wanted.beyond(history, data.states.shape[1])
 
 
+def _summaries(data: Trajectories, history: Tracker | None) -> list[int]:
+    """The state's columns that sum up earlier actions and gaps, which a GRU could learn itself."""
+    if history is None or data.n_rows < _LEARNS_ITS_OWN:
+        return []
+    names = history.names([""] * history.n_actions)  # without the outcomes', which come last
+    first = data.states.shape[1] - history.width
+    return [
+        first + column
+        for column, name in enumerate(names)
+        if not name.startswith(("last action", "latest gap"))
+    ]
+
+
 def fit_recurrent(
     data: Trajectories,
     tracker: Tracker,
@@ -55,11 +71,13 @@ def fit_recurrent(
     parts: Parts,
     settings: RecurrentSettings,
     rng: np.random.Generator,
+    history: Tracker | None = None,
 ) -> tuple[Recurrent, Array, Loop]:
     """The copies, and each row's log-probabilities [row, action] under the one that held it out."""
     inputs = np.concatenate([data.states, follow(tracker, data)], axis=1, dtype=np.float32)
     quantiles = Quantiles.fit(inputs)
-    inputs = quantiles.of(inputs)
+    inputs, unread = quantiles.of(inputs), _summaries(data, history)
+    inputs[:, unread] = 0
     targets = np.eye(data.n_actions, dtype=np.float32)[data.actions]
     shares = (targets.sum(axis=0) + 0.5) / (data.n_rows + 0.5 * data.n_actions)
     targets *= weights[:, None]
@@ -81,6 +99,7 @@ def fit_recurrent(
         held_out[better[parts.of_row]] = scores[better[parts.of_row]]
         losses = np.minimum(losses, now)
         stopping.offer(best, losses.sum())
+    best.reading[:, unread] = 0
     return Recurrent(best, tracker, quantiles), held_out, stopping.loop
 
 
