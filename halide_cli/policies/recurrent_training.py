@@ -21,9 +21,7 @@ from halide_cli.stats.splits import Parts
 from halide_cli.trajectories import Array, Sequences, Trajectories, follow
 
 _BETA2 = 0.99
-_LEARNS_ITS_OWN = (
-    5000  # rows. With fewer, summaries of the past help a GRU; with more, they overfit
-)
+_LEARNS_ITS_OWN = 5000  # rows. With fewer, summaries of the past help a GRU, and then they hurt
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,22 @@ def test_grus_with_and_without_changes_predict_together_as_they_do_apart():
     np.testing.assert_allclose(follow(wide.joined_by(plain), data), apart, atol=1e-6)
 
 
+@pytest.mark.parametrize(("n_students", "summaries_read"), [(20, True), (500, False)])
+def test_on_a_large_log_a_gru_reads_the_last_action_and_no_summary(n_students, summaries_read):
+    data, rng = ragged(0, [10] * n_students), np.random.default_rng(0)
+    history = Tracker(data.n_actions, 0, ["earlier", "shares"], 1, 0.5, 1.0)
+    data = replace(data, states=np.hstack([data.states, follow(history, data)], dtype="f"))
+    shown = recurrent_tracker(data, history), np.ones(data.n_rows), Parts.deal(data, rng, 2)
+    recurrent = fit_recurrent(data, *shown, load_method("gru", {"max_updates": 4}), rng, history)[0]
+
+    def matters(column):
+        states = data.states.copy()
+        states[:, column] = 1 - states[:, column]
+        return (follow(recurrent, data) != follow(recurrent, replace(data, states=states))).any()
+
+    assert matters(-history.width) and matters(-1) == summaries_read
+
+
 @pytest.mark.parametrize("changes", [False, True])
 def test_a_held_out_row_is_scored_as_a_live_one_by_a_copy_that_never_trained_on_it(changes):
     data, rng = ragged(0, [1, 9, 30, 4, 4, 17, 2]), np.random.default_rng
