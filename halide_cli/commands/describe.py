@@ -45,6 +45,8 @@ def _describe(arguments: argparse.Namespace, config: dict[str, Any]) -> None:
     print_warnings([each.message for each in warnings_of(description)], plain_console(stderr=True))
     page = write_page(description, arguments.output)
     console, said = plain_console(), summary(description)
+    if description.dataset.simulated:
+        console.print("These students are simulated.")
     console.print(said.text, style="bold")
     for item in said.items:
         console.print(f"- {item}")

@@ -162,6 +162,11 @@ def test_a_log_with_no_grades_and_no_order_still_gets_its_shares(halide, tmp_pat
     assert {path.stem for path in (tmp_path / "out").glob("*.png")} == {"steps", "sequences"}
 
 
+def test_the_terminal_says_that_students_are_simulated(halide, capsys):
+    halide("describe dataset.scale=0.1 --output out")
+    assert capsys.readouterr().out.startswith("These students are simulated.")
+
+
 def test_a_student_who_returns_counts_once(tmp_path):
     log, _ = course(12)
     log = pd.concat([log.assign(semester=year) for year in (2020, 2021, 2022)], ignore_index=True)
