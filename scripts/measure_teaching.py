@@ -205,7 +205,9 @@ def hidden(options):
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (outside, valued, short, planted, hidden)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("parts", metavar="PART", nargs="*", help=f"of {', '.join(parts)}; or all")
     for simulator in ("smartprimer", "deeptutor", "sepsis"):
         parser.add_argument(f"--{simulator}", type=Path, metavar="DIR")
