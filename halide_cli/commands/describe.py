@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from halide_cli.commands.hydra.app import run_hydra
-from halide_cli.commands.model_list import check_folder
+from halide_cli.commands.model_list import check_folder, files_of
 from halide_cli.commands.saved_model import path
 
 
@@ -30,9 +30,7 @@ def main() -> None:
 
 def _describe(arguments: argparse.Namespace, config: dict[str, Any]) -> None:
     node = config["dataset"]
-    given = [node.get(key) for key in ("decisions", "students")]
-    files = [file for each in given for file in (each if isinstance(each, list) else [each])]
-    check_folder(arguments, [file for file in files if isinstance(file, str)])
+    check_folder(arguments, files_of(node))
 
     from halide_cli.commands.display import plain_console, print_warnings
     from halide_cli.describe.description import describe, read

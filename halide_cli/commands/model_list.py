@@ -2,7 +2,8 @@
 
 import argparse
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from halide_cli.commands.saved_model import add_plugin_option, check_output, import_plugins, path
 from halide_cli.errors import InputError
@@ -36,6 +37,17 @@ def split_words(words: list[str]) -> tuple[list[str], list[str]]:
         if re.match(r"[+~]*dataset[.=]", word) or ("=" in word and not path(word).exists())
     ]
     return list(dict.fromkeys(word for word in words if word not in settings)), settings
+
+
+def files_of(dataset: Mapping[str, Any]) -> list[str]:
+    """The logs and grades that a `dataset` node names.
+
+    >>> files_of({"decisions": ["a.csv", "b.csv"], "students": None})
+    ['a.csv', 'b.csv']
+    """
+    given = [dataset.get(key) for key in ("decisions", "students")]
+    files = [file for each in given for file in (each if isinstance(each, list) else [each])]
+    return [file for file in files if isinstance(file, str)]
 
 
 def check_folder(arguments: argparse.Namespace, inputs: list[str]) -> None:

@@ -3,7 +3,13 @@
 from dataclasses import replace
 
 from halide_cli.commands.hydra.app import dataset_node
-from halide_cli.commands.model_list import check_folder, load_models, models_parser, split_words
+from halide_cli.commands.model_list import (
+    check_folder,
+    files_of,
+    load_models,
+    models_parser,
+    split_words,
+)
 
 
 def main() -> None:
@@ -20,9 +26,7 @@ def main() -> None:
     names, settings = split_words(arguments.words)
     own_log = any(word.startswith("dataset.decisions=") for word in settings)
     config = dataset_node(settings, "table" if own_log else "simulated", arguments.config_dir)
-    given = [config.get(key) for key in ("decisions", "students")]
-    files = [file for each in given for file in (each if isinstance(each, list) else [each])]
-    check_folder(arguments, [*names, *(file for file in files if isinstance(file, str))])
+    check_folder(arguments, [*names, *files_of(config)])
 
     from halide_cli.commands.display import plain_console, print_warnings
     from halide_cli.commands.report import print_grid

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from halide_cli.data.findings import counted
 from halide_cli.data.log import SMALLEST_GROUP, Finding
 from halide_cli.describe import figures, sections
 from halide_cli.describe.description import Description
@@ -16,7 +17,7 @@ from halide_cli.pages.document import Block, Chapter, Heading, Links, Text, page
 from halide_cli.pages.findings import findings_text
 from halide_cli.pages.output import PAGE, OutputFolder
 from halide_cli.pages.style import figure_style
-from halide_cli.pages.text import counted, sentences
+from halide_cli.pages.text import sentences
 from halide_cli.spreadsheet import csv_text
 
 _MANY_LOST = 0.1  # of the transitions

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.figure import Figure
 
+from halide_cli.data.findings import counted
 from halide_cli.data.log import SMALLEST_GROUP
 from halide_cli.describe import figures
 from halide_cli.describe.associations import FAMILY_ALPHA, FEWEST_GRADED, PERMUTATIONS
@@ -17,7 +18,7 @@ from halide_cli.pages.bundle import Bundle
 from halide_cli.pages.document import Aside, Block, Heading, Links, Picture, Text
 from halide_cli.pages.forest import ForestRow, forest_plot
 from halide_cli.pages.grid import GAP, Cell, Grid, number
-from halide_cli.pages.text import counted, listed, sentences
+from halide_cli.pages.text import listed, sentences
 from halide_cli.stats.agreement import LEAST_OVERLAP
 from halide_cli.stats.intervals import Estimate
 from halide_cli.trajectories import Array

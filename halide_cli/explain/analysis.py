@@ -12,7 +12,7 @@ import numpy as np
 
 from halide_cli.explain.chains import Chain, Panel, e_step
 from halide_cli.explain.drivers import Influence, find_influences
-from halide_cli.explain.evidence import Evidence, sample_students
+from halide_cli.explain.evidence import Evidence
 from halide_cli.explain.inputs import Design, design
 from halide_cli.explain.names import name_strategies
 from halide_cli.explain.search import finish
@@ -23,7 +23,7 @@ from halide_cli.explain.selection import (
     Support,
     choose_count,
 )
-from halide_cli.stats.splits import groups_of
+from halide_cli.stats.splits import groups_of, sample_trajectories
 from halide_cli.trajectories import Array, Sequences
 
 ONE_POLICY = "one policy"
@@ -107,7 +107,7 @@ def _sample(log: Sequences, n_inputs: int, rng: np.random.Generator) -> tuple[Se
     sizes = np.array([np.minimum(log.lengths, each).sum() for each in steps])
     longest = steps[sizes <= budget].max(initial=steps[0])
     lengths = np.minimum(log.lengths, longest)
-    chosen = sample_students(Sequences(lengths), budget, rng)
+    chosen = np.sort(sample_trajectories(lengths, budget, rng))
     rows = log.rows_of(chosen)
     sample = Sequences(lengths[chosen], groups=log.groups_among(chosen))
     return sample, rows[log.steps[rows] < longest]

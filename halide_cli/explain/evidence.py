@@ -10,8 +10,8 @@ from halide_cli.data.log import SMALLEST_GROUP, Log
 from halide_cli.errors import InputError
 from halide_cli.model.aggregates import strategy_posterior
 from halide_cli.model.fitted import Model
-from halide_cli.stats.splits import groups_of
-from halide_cli.trajectories import UNKNOWN_ACTION, Array, Sequences, Trajectories, replay
+from halide_cli.stats.splits import groups_of, sample_trajectories
+from halide_cli.trajectories import UNKNOWN_ACTION, Array, Trajectories, replay
 
 MOST_ROWS = 100_000  # more would not move any figure by the width of its lines
 
@@ -63,7 +63,7 @@ def gather(
 ) -> Evidence:
     """A log of more than MOST_ROWS is cut to a random sample of whole students."""
     if log.n_rows > MOST_ROWS:
-        chosen = sample_students(log, MOST_ROWS, rng)
+        chosen = np.sort(sample_trajectories(log.lengths, MOST_ROWS, rng))
         log = log.select(chosen)
         grades = None if grades is None else grades.iloc[chosen]
     trajectories = replace(model.encode(log), groups=pd.factorize(log.people)[0])
@@ -93,9 +93,3 @@ def gather(
         strategies=strategies,
         policies=policies,
     )
-
-
-def sample_students(sequences: Sequences, rows: int, rng: np.random.Generator) -> Array:
-    """Random trajectories, in their own order, that together just reach `rows`."""
-    order = rng.permutation(len(sequences.lengths))
-    return np.sort(order[: np.searchsorted(np.cumsum(sequences.lengths[order]), rows) + 1])

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from halide_cli.explain.evidence import Evidence, sample_students
-from halide_cli.trajectories import Sequences, Trajectories, replay
+from halide_cli.explain.evidence import Evidence
+from halide_cli.stats.splits import sample_trajectories
+from halide_cli.trajectories import Trajectories, replay
 
 SHOWN = 5
 SMALLEST_IMPORTANCE = 1e-3
@@ -44,7 +45,7 @@ def permutation_importance(evidence: Evidence, rng: np.random.Generator) -> dict
 def _sample(trajectories: Trajectories, budget: int, rng: np.random.Generator) -> Trajectories:
     """About `budget` rows: the starts of at least ten students."""
     lengths = np.minimum(trajectories.lengths, budget // 10)
-    chosen = sample_students(Sequences(lengths), budget, rng)
+    chosen = np.sort(sample_trajectories(lengths, budget, rng))
     rows = trajectories.rows_of(chosen)
     rows = rows[trajectories.steps[rows] < budget // 10]
     parts = (trajectories.states[rows], trajectories.actions[rows], trajectories.gaps[rows])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from halide_cli.data.findings import counted
 from halide_cli.data.log import SMALLEST_GROUP
 from halide_cli.explain import drawing, exports, selection, wording
 from halide_cli.explain.analysis import Analysis
@@ -11,7 +12,7 @@ from halide_cli.explain.student_figures import TIMELINE_STEPS
 from halide_cli.model.aggregates import Gains
 from halide_cli.pages.document import Block, Card, Cards, Heading, Picture, Text
 from halide_cli.pages.grid import Cell, Grid
-from halide_cli.pages.text import counted, sentences
+from halide_cli.pages.text import sentences
 from halide_cli.stats.agreement import LEAST_OVERLAP
 
 Pictures = Mapping[str, Picture]

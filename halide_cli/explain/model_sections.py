@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from halide_cli.data.findings import counted
 from halide_cli.data.log import SMALLEST_GROUP
 from halide_cli.dotted import leaves
 from halide_cli.explain import drawing, wording
@@ -17,7 +18,7 @@ from halide_cli.ingest.tables.cohorts import ONE_SEMESTER
 from halide_cli.model.fitted import Model
 from halide_cli.pages.document import Aside, Block, Card, Cards, Heading, Picture, Text
 from halide_cli.pages.grid import Cell, Grid
-from halide_cli.pages.text import counted, listed, sentences
+from halide_cli.pages.text import listed, sentences
 from halide_cli.trajectories import Array, Structure
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from halide_cli.data.findings import counted
 from halide_cli.data.log import Log
 from halide_cli.explain import exports, model_figures, profile_figures, student_figures, wording
 from halide_cli.explain.explanation import Explanation, Progress, explain, quietly
@@ -21,7 +22,7 @@ from halide_cli.pages.document import Chapter, Text
 from halide_cli.pages.output import PAGE, OutputFolder
 from halide_cli.pages.palette import MUTED
 from halide_cli.pages.style import figure_style
-from halide_cli.pages.text import counted, listed
+from halide_cli.pages.text import listed
 from halide_cli.spreadsheet import csv_text
 
 _MOST_CALIBRATED = 12  # actions

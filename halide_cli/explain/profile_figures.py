@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from halide_cli.data.findings import counted
 from halide_cli.data.log import SMALLEST_GROUP
 from halide_cli.explain import drawing
 from halide_cli.explain.states import StateProfile
 from halide_cli.model.aggregates import Gains
-from halide_cli.pages import text
 from halide_cli.pages.palette import INK, MUTED
 
 _MARKERS_DRAWN = 3  # for each state
@@ -54,7 +54,7 @@ def gain_figure(gains: Gains, names: Sequence[str] = ()) -> Figure | None:
         axes.plot(group.mean, place, "o", markersize=9, color=colour, markeredgecolor=INK)
     labels = [
         (f"{place + 1}: {drawing.name(names[place])}" if names else f"Component {place + 1}")
-        + f" ({text.counted(group.students, 'student')})" * bool(group.students)
+        + f" ({counted(group.students, 'student')})" * bool(group.students)
         for place, group in enumerate(gains.groups)
     ]
     axes.set_title("An association, not an effect", size=9, color=MUTED)

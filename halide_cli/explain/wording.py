@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
+from halide_cli.data.findings import counted
 from halide_cli.explain.analysis import Analysis
 from halide_cli.explain.checks import Distinctness, spread
 from halide_cli.explain.drivers import Influence
 from halide_cli.explain.selection import FEWEST_CLUSTERS, FEWEST_STUDENTS, Verdict
 from halide_cli.model.aggregates import Gains
-from halide_cli.pages import text
 from halide_cli.stats.intervals import Estimate
 
 
@@ -53,9 +53,9 @@ def headline(analysis: Analysis) -> str:
         found = "This model has one policy for all students."
     where = "" if analysis.support else " in the log"
     if count := sum(len(each.drivers) for each in analysis.strategies):
-        return f"{found} {text.counted(count, 'driver')} hold{'s' * (count == 1)} up{where}."
+        return f"{found} {counted(count, 'driver')} hold{'s' * (count == 1)} up{where}."
     if count := sum(len(each.habits) for each in analysis.strategies):
-        habits = f"{text.counted(count, 'habit')} hold{'s' * (count == 1)} up{where}"
+        habits = f"{counted(count, 'habit')} hold{'s' * (count == 1)} up{where}"
         return f"{found} {habits}, and no driver."
     return f"{found} No feature holds up as a driver{where}."
 

@@ -4,9 +4,10 @@ so it is given only their number and their summaries.
 
 from collections.abc import Iterable, Sequence
 
+from halide_cli.data.findings import counted
 from halide_cli.data.log import Finding
 from halide_cli.pages.document import Text
-from halide_cli.pages.text import counted, listed
+from halide_cli.pages.text import listed
 
 
 def counted_findings(notes: int, warnings: int, summaries: Iterable[str], where: str) -> list[Text]:

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from halide_cli.data.findings import counted as counted
-
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from halide_cli.data.findings import counted
 from halide_cli.pages.palette import MUTED
 from halide_cli.pages.sketch import Label, Sketch, Stroke, disc, width_of
-from halide_cli.pages.text import counted, one_line, shortened
+from halide_cli.pages.text import one_line, shortened
 
 _LINE, _PADDING, _GAP = 13, 8, 22  # in points
 _LONGEST_NAME = 24

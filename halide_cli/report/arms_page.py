@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from halide_cli.data.findings import listing
+from halide_cli.data.findings import counted, listing
 from halide_cli.pages.bundle import Bundle
 from halide_cli.pages.document import Aside, Block, Chapter, Heading, Links, Text, page
 from halide_cli.pages.findings import findings_text
 from halide_cli.pages.forest import ForestRow, forest_plot
 from halide_cli.pages.grid import GAP, Cell, Grid, number
 from halide_cli.pages.output import PAGE
-from halide_cli.pages.text import counted, listed, sentences
+from halide_cli.pages.text import listed, sentences
 from halide_cli.report.arms_flow import flow_diagram
 from halide_cli.report.value_page import ValuePage, write_page
 from halide_cli.report.value_parts import digits_for, estimate_texts, signed

@@ -4,13 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from halide_cli.data.findings import listing
+from halide_cli.data.findings import counted, listing
 from halide_cli.errors import InputError
 from halide_cli.pages import document
 from halide_cli.pages.bundle import Bundle, slug
 from halide_cli.pages.document import Block, Chapter, Heading, Links, Text
 from halide_cli.pages.output import PAGE, OutputFolder
-from halide_cli.pages.text import counted
 from halide_cli.report.analysis import Analysis
 from halide_cli.report.chapter import chapter
 from halide_cli.report.replaced import free_name, lost_rows, wider_reports

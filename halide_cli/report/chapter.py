@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from halide_cli.data.findings import counted
 from halide_cli.evaluation.metrics import METRICS
 from halide_cli.evaluation.record import POPULATIONS, PROTOCOLS, RECORD_FILE
 from halide_cli.pages.bundle import Bundle, slug
 from halide_cli.pages.document import Aside, Block, Chapter, Heading, Text
 from halide_cli.pages.findings import counted_findings
 from halide_cli.pages.grid import Cell, Grid, number
-from halide_cli.pages.text import counted, listed
+from halide_cli.pages.text import listed
 from halide_cli.report import words
 from halide_cli.report.analysis import Analysis
 from halide_cli.report.diagram import difference_diagram

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from halide_cli.data.findings import counted
 from halide_cli.pages.document import Aside, Block, Heading, Text
 from halide_cli.pages.grid import GAP, Cell
-from halide_cli.pages.text import counted, listed
+from halide_cli.pages.text import listed
 from halide_cli.report.grid import row_grid
 from halide_cli.report.results import Comparison
 from halide_cli.report.rows import Row, describe, grouped, settings_of

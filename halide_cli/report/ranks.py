@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from halide_cli.data.findings import counted
 from halide_cli.evaluation.metrics import LOWER_IS_BETTER, METRICS
 from halide_cli.evaluation.significance import (
     DECIMALS,
@@ -17,7 +18,7 @@ from halide_cli.evaluation.significance import (
     rank_test,
 )
 from halide_cli.pages.grid import Cell, Grid, number
-from halide_cli.pages.text import counted, listed
+from halide_cli.pages.text import listed
 from halide_cli.report import words
 from halide_cli.report.rows import Row
 from halide_cli.report.table import ScoreTable

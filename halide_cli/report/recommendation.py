@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from halide_cli.data.findings import counted
 from halide_cli.evaluation.metrics import LOWER_IS_BETTER
 from halide_cli.evaluation.significance import DECIMALS, lead_test
 from halide_cli.pages.document import Block, Command, Text
 from halide_cli.pages.grid import DAGGER, GAP, STAR, Cell, Grid, number
-from halide_cli.pages.text import counted, listed
+from halide_cli.pages.text import listed
 from halide_cli.report import words
 from halide_cli.report.fit_line import fit_line, fit_words, may_quote_cells
 from halide_cli.report.grid import groups_of, row_grid

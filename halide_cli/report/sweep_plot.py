@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halide_cli.data.findings import counted
 from halide_cli.evaluation.metrics import METRICS
 from halide_cli.pages.palette import MUTED, RULE
 from halide_cli.pages.sketch import WIDEST, Label, Sketch, Stroke, disc, ticks, width_of
 from halide_cli.pages.sketch_parts import colour_of, draw_legend, marker, with_footnote
-from halide_cli.pages.text import counted, one_line, sentences
+from halide_cli.pages.text import one_line, sentences
 from halide_cli.report import words
 from halide_cli.report.rows import short_key
 from halide_cli.report.runs import in_order

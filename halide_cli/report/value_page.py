@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from halide_cli.data.findings import listing
+from halide_cli.data.findings import counted, listing
 from halide_cli.data.log import Finding
 from halide_cli.pages.bundle import Bundle
 from halide_cli.pages.document import Aside, Block, Chapter, Heading, Links, Text, page
 from halide_cli.pages.findings import findings_text
 from halide_cli.pages.grid import GAP, Cell, Grid
 from halide_cli.pages.output import PAGE, OutputFolder
-from halide_cli.pages.text import counted
 from halide_cli.report.value_parts import (
     digits_for,
     estimate_texts,

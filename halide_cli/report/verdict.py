@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from halide_cli.data.findings import counted
 from halide_cli.evaluation.bootstrap import Interval
 from halide_cli.evaluation.metrics import LOWER_IS_BETTER, METRICS
 from halide_cli.evaluation.significance import baseline_test
 from halide_cli.pages.document import Text
 from halide_cli.pages.grid import number
-from halide_cli.pages.text import counted, listed, sentences
+from halide_cli.pages.text import listed, sentences
 from halide_cli.report import words
 from halide_cli.report.analysis import Analysis
 from halide_cli.report.ranks import FoldRanks

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from halide_cli import cli
 from halide_cli.commands.hydra.app import dataset_node
 from halide_cli.describe.description import describe, read
 from halide_cli.describe.page import summary
 from halide_cli.describe.questions import possible_clusters
 from halide_cli.errors import InputError
 from scripts.simulators.sequences import as_dataset, draw_log, ids
+from tests import running
 from tests.pages.lettering import lettering
 
 FILES = "dataset=table dataset.decisions=log.csv dataset.students=grades.csv"
@@ -27,12 +27,8 @@ COLUMNS = {
 
 @pytest.fixture
 def halide(tmp_path, monkeypatch):
-    def run(words):
-        monkeypatch.setattr(sys, "argv", ["halide", *words.split()])
-        cli.main()
-
     monkeypatch.chdir(tmp_path)
-    return run
+    return lambda words: running.halide(*words.split())
 
 
 def course(students=80):

@@ -1,6 +1,5 @@
 """`halide value`, as a user runs it."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,27 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from halide_cli import cli
 from halide_cli.model.storage import load_model, save_model
 from halide_cli.settings import read_preset
 from halide_cli.simulation.catalogue import simulation
 from halide_cli.spreadsheet import read_csv
 from scripts.simulators.course import Course
+from tests.running import exit_status as halide
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 CHANCES = "dataset.columns.propensity=propensity"
 FIXED = ["uniform", "always:example", "always:hint", "always:practice"]
-
-
-def halide(*words):
-    """The exit status."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "argv", ["halide", *map(str, words)])
-        try:
-            cli.main()
-        except SystemExit as stop:
-            return stop.code or 0
-    return 0
 
 
 def planted(seed, scale=0.5):
