@@ -12,7 +12,7 @@ from halide_cli.stats.intervals import effective_size
 from halide_cli.trajectories import Array
 from halide_cli.value.attrition import Attrition
 from halide_cli.value.behaviour import Behaviour, observational
-from halide_cli.value.design import Context, Design, Doubt, examine, without
+from halide_cli.value.design import Context, Design, Question, examine, without
 from halide_cli.value.nested import LinearGain, NestedModel
 from halide_cli.value.planning import Plan, Planner
 from halide_cli.value.sensitivity import Benchmark, exposure, strength_of
@@ -35,9 +35,9 @@ SLIGHT_DEPARTURE = 0.05  # a policy that changes no larger a share of the decisi
 SMALLEST_OF_INTEREST = 0.1  # a gain, in standard deviations of the outcome
 
 _UNSETTLED = {
-    Doubt.ONE_DRAW: "each student keeps one action, though each row has its own propensity",
-    Doubt.CLUSTER: "the draws go with {}, which is not the cluster",
-    Doubt.RECORDED_AFTER: "{} predicts its own row's draw",
+    Question.ONE_DRAW: "each student keeps one action, though each row has its own propensity",
+    Question.CLUSTER: "the draws go with {}, which is not the cluster",
+    Question.RECORDED_AFTER: "{} predicts its own row's draw",
 }
 
 
@@ -138,8 +138,8 @@ def assess(
 
 
 def _fault(design: Design) -> str:
-    for doubt, columns in design.doubts.items():
-        return _UNSETTLED[doubt].format(*map(repr, columns))
+    for question, columns in design.questions.items():
+        return _UNSETTLED[question].format(*map(repr, columns))
     return design.contradiction and f"the log contradicts its propensities: {design.contradiction}"
 
 

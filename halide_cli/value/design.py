@@ -33,7 +33,7 @@ _DAY = 86_400
 _TIME_CUTS = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
-class Doubt(Enum):
+class Question(Enum):
     """What only the user can settle."""
 
     ONE_DRAW = auto()  # each student keeps one action
@@ -66,13 +66,13 @@ class Context:
 @dataclass(frozen=True, eq=False)
 class Design:
     contradiction: str = ""  # how the log contradicts its propensities
-    doubts: dict[Doubt, list[str]] = field(default_factory=dict)  # with their columns
+    questions: dict[Question, list[str]] = field(default_factory=dict)  # with their columns
     impossible: Array | None = None  # [row, action] which the log shows, but does not list
     by_cluster: bool = False  # whether the members of a cluster shared their draws
 
     @property
     def sound(self) -> bool:
-        return not self.contradiction and not self.doubts
+        return not self.contradiction and not self.questions
 
 
 def examine(study: Study, context: Context) -> Design:
@@ -129,19 +129,19 @@ def _examine_choices(study: Study, context: Context) -> Design:
     """Without propensities only clusters can be found, and an association's interval needs them."""
     draws = _about_their_shares(study).shared_by(study.clusters[study.owners])
     found = [] if context.cluster else _cluster_columns(study, context, draws, constant_only=True)
-    doubts = {Doubt.CLUSTER: found} if found else {}
-    return Design(doubts=doubts, by_cluster=context.cluster is not None)
+    questions = {Question.CLUSTER: found} if found else {}
+    return Design(questions=questions, by_cluster=context.cluster is not None)
 
 
 def _examine(study: Study, context: Context) -> Design:
     behaviour = Behaviour.fit(study)
-    draws, doubts = Draws.of(study, behaviour), {}
+    draws, questions = Draws.of(study, behaviour), {}
     within_student = draws.likeness(study.owners)
     first = study.actions[study.starts][study.owners]
     if within_student.p_value < ALARM and (study.actions == first).all():
         opening = study.steps == 0
         design = _examine(study.keep(opening), context.keep(study, opening))
-        return Design(doubts={Doubt.ONE_DRAW: [], **design.doubts})
+        return Design(questions={Question.ONE_DRAW: [], **design.questions})
 
     clusters = study.clusters[study.owners]
     shared = study.n_clusters < study.n_students and draws.likeness(clusters).p_value < 0.05
@@ -161,7 +161,7 @@ def _examine(study: Study, context: Context) -> Design:
                 f"whole groups of {quoted(found[0])} share their action, though the cluster is "
                 f"{quoted(context.cluster)}. Set dataset.columns.cluster to what was drawn"
             )
-        doubts[Doubt.CLUSTER] = found
+        questions[Question.CLUSTER] = found
         draws = draws.shared_by(_levels(context.labels[found[0]])[study.owners])
 
     cause = _contradiction(study, context, behaviour, draws)
@@ -176,8 +176,8 @@ def _examine(study: Study, context: Context) -> Design:
                 "the action and belongs in dataset.exclude"
             )
         elif late := [name for name in dict.fromkeys(columns) if name not in found]:
-            doubts[Doubt.RECORDED_AFTER] = late
-    return Design("" if doubts else cause, doubts, by_cluster=shared)
+            questions[Question.RECORDED_AFTER] = late
+    return Design("" if questions else cause, questions, by_cluster=shared)
 
 
 def _contradiction(study: Study, context: Context, behaviour: Behaviour, draws: Draws) -> str:

@@ -7,7 +7,7 @@ from halide_cli.data.log import Dataset
 from halide_cli.data.quality import returns
 from halide_cli.errors import InputError
 from halide_cli.value.assessment import too_small
-from halide_cli.value.design import Doubt
+from halide_cli.value.design import Question
 from halide_cli.value.experiment import Experiment
 
 _CODES = (9999, -999, 999, -99, 99, -9, -1, 0)  # the farthest first, which would hide the others
@@ -37,14 +37,14 @@ def require_answers(experiment: Experiment) -> None:
     if settings.source != "table":
         return  # halide built it, and knows its design
     place = ", ".join(settings.decisions or [experiment.dataset.name])
-    doubts = {} if too_small(experiment.study) else experiment.design.doubts
-    if Doubt.ONE_DRAW in doubts:
+    questions = {} if too_small(experiment.study) else experiment.design.questions
+    if Question.ONE_DRAW in questions:
         findings.ask(
             f"{place}: every student keeps one action on all their rows, which separate "
             "draws cannot explain. Was it drawn once for each student?",
             {"Yes": "dataset.draw=student", "No, they chose it": _not_drawn(experiment)},
         )
-    if columns := doubts.get(Doubt.CLUSTER):
+    if columns := questions.get(Question.CLUSTER):
         answers = {
             f"Yes, by {quoted(name)}": naming("dataset.columns.cluster", name) for name in columns
         }
@@ -58,7 +58,7 @@ def require_answers(experiment: Experiment) -> None:
             f"is{blocks}? The errors then go by that column.",
             answers,
         )
-    if columns := doubts.get(Doubt.RECORDED_AFTER):
+    if columns := questions.get(Question.RECORDED_AFTER):
         findings.ask(
             f"{place}: column {listing(map(quoted, columns), most=20)} predicts which action was "
             "drawn in its own row. If the propensities are right, nothing known before a draw can. "

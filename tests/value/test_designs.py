@@ -123,7 +123,7 @@ def test_a_class_that_shares_its_action_is_asked_about_once(value, place):
 def test_which_columns_with_a_constant_action_are_asked_about(name, labels, asked):
     tables = made.plain(0)
     tables.grades[name] = labels((tables.log["action"] == "video").to_numpy(), np.arange(600))
-    assert list(tables.experiment().design.doubts.values()) == [[name]] * asked
+    assert list(tables.experiment().design.questions.values()) == [[name]] * asked
 
 
 def test_what_was_drawn_may_be_larger_than_the_cluster_that_was_named(value):
