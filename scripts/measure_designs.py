@@ -1,6 +1,6 @@
 """Measure `halide value` on experiments as they are really run, for the tables of docs/value.md.
 
-    python scripts/measure_designs.py [false] [cover] [power] [--logs N] [--first-seed N]
+    python scripts/measure_designs.py [false] [cover] [power] [groups] [--logs N] [--first-seed N]
 
 All logs are simulated: see simulators/experiments.py. 200 of each take about 5 minutes on one core.
 """
@@ -15,6 +15,7 @@ from pathlib import Path
 import pandas as pd
 
 from halide_cli.value.assessment import Assessment
+from halide_cli.value.subgroups import compare_groups, group_labels
 from halide_cli.value.valuation import value_policies
 from halide_cli.value.verdicts import BETTER, UNCLEAR
 
@@ -100,6 +101,18 @@ def follow_plan(pilot: Maker, study: Maker, seed: int) -> dict[str, float]:
     return {"power": float(verdict == BETTER), "students": plan.students}
 
 
+def judge_groups(tables: made.Tables) -> dict[str, float]:
+    """By thirds of the feature, where the action does nothing in any."""
+    experiment = tables.experiment()
+    valuation = value_policies(experiment, {}, compare=False)
+    found = compare_groups(valuation, "prior", group_labels(experiment, "prior"))
+    values = [value for group in found.groups.values() for value in group.policies.values()]
+    return {
+        "verdict": float(any(value.verdict != UNCLEAR for value in values)),
+        "differs": float(found.tests["differs"].any()),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("tables", nargs="*", default=["false", "cover", "power"])
@@ -111,6 +124,9 @@ def main() -> None:
         "false": {n: lambda seed, m=m: judge(m(seed)) for n, m in (RIGHT | WRONG).items()},
         "cover": {n: lambda seed, m=m: judge(m(seed, 0.3)) for n, m in RIGHT.items()},
         "power": {name: partial(follow_plan, *pair) for name, pair in PLANS.items()},
+        "groups": {
+            n: lambda seed, n=n: judge_groups(RIGHT[n](seed)) for n in ("plain", "20 classes")
+        },
     }
     for table in arguments.tables:
         for place, (name, measure) in enumerate(measures[table].items()):
@@ -119,7 +135,7 @@ def main() -> None:
                 first = arguments.first_seed + place * arguments.logs
                 rows = pd.DataFrame(map(measure, range(first, first + arguments.logs)))
                 means = "  ".join(f"{key} {mean:.3f}" for key, mean in rows.mean().items())
-                print(f"{table:6}{name:34}{rows.iloc[:, 0].count():5} logs  {means}", flush=True)
+                print(f"{table:7}{name:34}{rows.iloc[:, 0].count():5} logs  {means}", flush=True)
 
 
 if __name__ == "__main__":
