@@ -134,7 +134,7 @@ def test_only_estimated_propensities_need_evidence(monkeypatch, logged, evidence
         replace(Tutor(n_features=6).log(50), returns=np.ones(50)),
         replace(Tutor(lengths=(4, 4)).log(50), propensities=np.ones(200)),
     ],
-    ids=["actions do nothing", "a hidden cause", "equal grades", "no action was drawn"],
+    ids=["actions do nothing", "a confounder", "equal grades", "no action was drawn"],
 )
 def test_without_evidence_it_is_exactly_the_imitator(shown):
     (teacher, diagnostics), (imitator, _) = fit("halide_gain", shown), fit("logistic", shown)

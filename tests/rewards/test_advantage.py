@@ -13,7 +13,7 @@ from scripts.simulators.effect_shapes import Tutor
 
 
 def estimate(shown, seed=0):
-    """With a poor fitted policy, which the logged chances must correct."""
+    """With a poor fitted policy, which the logged propensities must correct."""
     data = shown.trajectories
     usual = np.full((data.n_rows, data.n_actions), 1 / data.n_actions)
     return fit_advantage(shown, usual, None, 0.1, np.random.default_rng(seed)), usual

@@ -36,7 +36,7 @@ def test_the_default_data_is_the_releases_byte_for_byte():
 
 def test_the_planted_tutor_is_frozen():
     simulated = simulation(config("planted"))
-    # The logged chances are unrounded, and their last bit depends on the processor.
+    # The logged propensities are unrounded, and their last bit depends on the processor.
     rounded = replace(simulated, decisions=simulated.decisions.round({"propensity": 6}))
     assert digests(rounded) == ["decfbf96a2919f20", "8dc91e773cbe3c9f"]
 
