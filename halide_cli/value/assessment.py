@@ -12,7 +12,8 @@ from halide_cli.stats.intervals import effective_size
 from halide_cli.trajectories import Array
 from halide_cli.value.attrition import Attrition
 from halide_cli.value.behaviour import Behaviour, observational
-from halide_cli.value.design import Context, Design, Question, examine, without
+from halide_cli.value.context import Context
+from halide_cli.value.design import Design, Question, examine, without
 from halide_cli.value.nested import LinearGain, NestedModel
 from halide_cli.value.planning import Plan, Planner
 from halide_cli.value.sensitivity import Benchmark, exposure, strength_of
@@ -37,6 +38,7 @@ SMALLEST_OF_INTEREST = 0.1  # a gain, in standard deviations of the outcome
 _UNSETTLED = {
     Question.ONE_DRAW: "each student keeps one action, though each row has its own propensity",
     Question.CLUSTER: "the draws go with {}, which is not the cluster",
+    Question.CROSSED: "the draws go with {} and {} together, of which neither is the cluster",
     Question.RECORDED_AFTER: "{} predicts its own row's draw",
 }
 

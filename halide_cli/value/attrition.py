@@ -60,7 +60,8 @@ class Attrition:
         `sides` [2, student] weigh the students so that they stand for each.
 
         A difference that is too slight to be `shown` can still make a false verdict. So what it has
-        beyond its own noise is bounded in the same way, and counts against the verdict alone.
+        beyond its own noise is bounded in the same way, and counts as a variance: against the
+        verdict, and in the interval.
         """
         first_keeps_more = staying.gain > 0
         kept = max(rate + max(staying.gain, 0), _LEAST_LIKELY)
@@ -68,7 +69,9 @@ class Attrition:
         values, weights = self.residuals[stayed], sides[0 if first_keeps_more else 1][stayed]
         if not shown:
             excess = np.sqrt(max(staying.gain**2 - staying.error**2, 0.0))
-            return replace(gain, caution=float(_trimmed(values, weights, excess / kept).max() ** 2))
+            variances = _trimmed(values, weights, excess / kept) ** 2
+            below, above = gain.tails + (variances if first_keeps_more else variances[::-1])
+            return replace(gain, caution=float(variances.max()), tails=(below, above))
         shifts = _trimmed(values, weights, abs(staying.gain) / kept)
         further = _trimmed(values, weights, (abs(staying.gain) + staying.error) / kept)
         below, above = shifts if first_keeps_more else shifts[::-1]

@@ -8,27 +8,23 @@ from enum import Enum, auto
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
 
-from halide_cli.data.cells import loose
 from halide_cli.data.findings import quoted
-from halide_cli.data.labels import A_CLUSTER
 from halide_cli.stats.clusters import sums_by
 from halide_cli.stats.ridge import standardised
 from halide_cli.stats.splits import numbered
 from halide_cli.trajectories import Array
 from halide_cli.value.behaviour import Behaviour, observational
-from halide_cli.value.draws import Draws
+from halide_cli.value.classes import cluster_columns, crossed_columns, levels_of, within_clusters
+from halide_cli.value.context import Context
+from halide_cli.value.draws import ALARM, MOSTLY, Draws
 from halide_cli.value.study import Study
-from halide_cli.value.terms import past_actions, start_residuals
+from halide_cli.value.terms import past_actions
 
-ALARM = 0.001  # the p-value at which one family of tests finds a fault
 ALARM_IF_HARMFUL = 0.006  # the same for the outcome that the features predict
-MOSTLY = 0.5  # a correlation of draws from which they count as shared
 UNLIKE_BLOCKS = 0.05  # the p-value from which the clusters' shares count as their own
 NEVER = 12.0  # an action is impossible where it is absent, but this many were to be expected
 ROUNDING = 0.03  # propensities that vary less may do so by rounding alone
-_MOST_LEVELS = 0.9  # of a label, for each student: with more, it is an id
 _DAY = 86_400
 _TIME_CUTS = (0.1, 0.25, 0.5, 0.75, 0.9)
 
@@ -38,29 +34,8 @@ class Question(Enum):
 
     ONE_DRAW = auto()  # each student keeps one action
     CLUSTER = auto()  # the draws go with a label
+    CROSSED = auto()  # the draws go with two labels together
     RECORDED_AFTER = auto()  # a feature predicts its own row's draw
-
-
-@dataclass(frozen=True, eq=False)
-class Context:
-    """What else the log holds that the draws can be tested against."""
-
-    actions: tuple[str, ...] = ()  # their names
-    times: Array | None = None  # [row]
-    # [student] the columns of the log and the grades that are constant for each student.
-    labels: pd.DataFrame = field(default_factory=pd.DataFrame)
-    unused: frozenset[str] = frozenset()  # those labels of the log that are no features
-    columns: tuple[str, ...] = ()  # [feature] the column behind it; empty for a derived one
-    vouched: bool = True  # the user has said that all features precede their row's action
-    cluster: str | None = None  # the column that the user named
-    alone: bool = False  # the user has said that students were drawn one by one
-
-    def keep(self, study: Study, rows: Array) -> "Context":
-        """As for `study.keep`."""
-        labels = (
-            self.labels.iloc[np.unique(study.owners[rows])] if self.labels.size else self.labels
-        )
-        return replace(self, times=None if self.times is None else self.times[rows], labels=labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +103,7 @@ def follows_draws(study: Study, design: Design, members: Array) -> bool:
 def _examine_choices(study: Study, context: Context) -> Design:
     """Without propensities only clusters can be found, and an association's interval needs them."""
     draws = _about_their_shares(study).shared_by(study.clusters[study.owners])
-    found = [] if context.cluster else _cluster_columns(study, context, draws, constant_only=True)
+    found = [] if context.cluster else cluster_columns(study, context, draws, constant_only=True)
     questions = {Question.CLUSTER: found} if found else {}
     return Design(questions=questions, by_cluster=context.cluster is not None)
 
@@ -146,23 +121,27 @@ def _examine(study: Study, context: Context) -> Design:
     clusters = study.clusters[study.owners]
     shared = study.n_clusters < study.n_students and draws.likeness(clusters).p_value < 0.05
     named = bool(context.cluster)
-    found = _cluster_columns(
-        study, context, draws.shared_by(clusters if shared else study.owners), constant_only=named
-    )
+    units = draws.shared_by(clusters if shared else study.owners)
+    found = cluster_columns(study, context, units, constant_only=named)
+    crossed = crossed_columns(study, context, units, found)
+    classes = [levels_of(context.labels[name]) for name in found]
+    if crossed:
+        found, classes = crossed, [levels_of(*(context.labels[name] for name in crossed))]
     # Classes that were drawn within each named school: errors by school hold for them too.
-    if named and any(_within_clusters(study, context.labels[name]) for name in found):
-        shared = True
-        found = _cluster_columns(study, context, draws.shared_by(clusters), constant_only=True)
+    if named and any(within_clusters(study, levels) for levels in classes):
+        shared, crossed = True, []
+        found = cluster_columns(study, context, draws.shared_by(clusters), constant_only=True)
     if shared:
         draws = draws.shared_by(clusters)
     if found:
         if context.cluster:
             return Design(
-                f"whole groups of {quoted(found[0])} share their action, though the cluster is "
-                f"{quoted(context.cluster)}. Set dataset.columns.cluster to what was drawn"
+                f"whole groups of {' and '.join(map(quoted, crossed or found[:1]))} share their "
+                f"action, though the cluster is {quoted(context.cluster)}. Set "
+                "dataset.columns.cluster to what was drawn"
             )
-        questions[Question.CLUSTER] = found
-        draws = draws.shared_by(_levels(context.labels[found[0]])[study.owners])
+        questions[Question.CROSSED if crossed else Question.CLUSTER] = found
+        draws = draws.shared_by(classes[0][study.owners])
 
     cause = _contradiction(study, context, behaviour, draws)
     if not cause and draws.units is None and within_student.p_value < ALARM:
@@ -265,77 +244,6 @@ def _predicting_features(
         return []
     moved = slopes * (draws.scores(states) @ draws.scores(predicted)[0])
     return [int(moved.argmax())]
-
-
-def _cluster_columns(
-    study: Study, context: Context, draws: Draws, *, constant_only: bool
-) -> list[str]:
-    """The labels whose members seem to have shared their draws, the likeliest first.
-
-    A label that goes only loosely with the draws counts if it predicts the outcome too, since it
-    cannot otherwise mislead.
-    """
-    if context.alone:
-        return []
-    found = []
-    for name, column in context.labels.items():
-        levels = _levels(column)
-        n_levels, numbers = levels.max() + 1, pd.to_numeric(column, errors="coerce")
-        few = n_levels <= study.n_actions + 1
-        if not 1 < n_levels <= _MOST_LEVELS * study.n_students or _names_actions(column, context):
-            continue
-        likeness = draws.likeness(levels[study.owners])
-        if likeness.p_value * context.labels.shape[1] >= ALARM:
-            continue
-        if likeness.correlation >= MOSTLY:
-            if _echoes_the_arm(study, column) and not A_CLUSTER.search(str(name)):
-                continue
-        else:
-            if constant_only or name in context.unused or (few and name in context.columns):
-                continue
-            # Another result of the course, such as a mark, follows the action through the outcome.
-            given = np.c_[study.centred, numbers.rank() if numbers.nunique() > 2 else 0 * levels]
-            beyond = draws.likeness(levels[study.owners], np.nan_to_num(given)[study.owners])
-            if beyond.p_value >= ALARM or not _predicts_outcome(study, levels):
-                continue
-        found.append((-round(likeness.correlation, 1), n_levels, str(name)))
-    return [name for *_, name in sorted(found)]
-
-
-def _levels(column: pd.Series) -> Array:
-    """A student with an empty cell is alone in a level. [student]"""
-    codes = pd.factorize(column)[0]
-    return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
-
-
-def _echoes_the_arm(study: Study, column: pd.Series) -> bool:
-    """Another name for the arm, or a dose: a number that is 0 or empty in one whole arm."""
-    if column.nunique() <= study.n_actions:
-        return True
-    numbers = pd.to_numeric(column.astype("str"), errors="coerce")
-    if numbers.count() < column.count() or "group" in str(column.name).lower():
-        return False
-    return any(not numbers[own].fillna(0).any() for own in study.taken[study.starts].T > 0)
-
-
-def _within_clusters(study: Study, column: pd.Series) -> bool:
-    return bool(pd.Series(study.clusters).groupby(_levels(column)).nunique().max() == 1)
-
-
-def _names_actions(column: pd.Series, context: Context) -> bool:
-    return {loose(str(label)) for label in column.dropna().unique()} <= set(
-        map(loose, context.actions)
-    )
-
-
-def _predicts_outcome(study: Study, levels: Array) -> bool:
-    """By a one-way analysis of variance, beyond the features."""
-    residuals, levels = start_residuals(study), pd.factorize(levels[study.graded])[0]
-    residuals = residuals - residuals.mean()
-    between = np.sum(sums_by(levels, residuals) ** 2 / np.bincount(levels))
-    freedom = levels.max(), len(levels) - levels.max() - 1
-    within = max(residuals @ residuals - between, 1e-300)
-    return bool(fdtrc(*freedom, between / within * freedom[1] / max(freedom[0], 1)) < 0.2)
 
 
 def _impossible(study: Study) -> Array:

@@ -19,6 +19,8 @@ from halide_cli.trajectories import Array
 from halide_cli.value.behaviour import Behaviour
 from halide_cli.value.study import Study
 
+ALARM = 0.001  # the p-value at which one family of tests finds a fault
+MOSTLY = 0.5  # a correlation of draws from which they count as shared
 _LARGEST = 30.0  # an error, where one tiny propensity would otherwise shift the mean of all
 
 

@@ -20,7 +20,8 @@ from halide_cli.ingest.tables.grades import name_students
 from halide_cli.stats.ridge import standardised
 from halide_cli.trajectories import Array
 from halide_cli.value.behaviour import observational
-from halide_cli.value.design import Context, Design, examine, with_shares
+from halide_cli.value.context import Context
+from halide_cli.value.design import Design, examine, with_shares
 from halide_cli.value.study import Study
 
 MOST_CATEGORIES = 120  # over all columns. The rarest count as empty cells

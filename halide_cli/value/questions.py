@@ -1,18 +1,26 @@
 """What only the user knows of an experiment, and what they should know of it."""
 
+import re
+
 import numpy as np
 
 from halide_cli.data.findings import Findings, counted, listing, naming, quoted, setting
 from halide_cli.data.log import Dataset
 from halide_cli.data.quality import returns
 from halide_cli.errors import InputError
-from halide_cli.value.assessment import too_small
+from halide_cli.value.assessment import FEWEST_STUDENTS, too_small
 from halide_cli.value.design import Question
 from halide_cli.value.experiment import Experiment
 
-_CODES = (9999, -999, 999, -99, 99, -9, -1, 0)  # the farthest first, which would hide the others
+_CODE = re.compile(r"0|-[1-9]|-?(([6-9])\2+|9+[5-8])")  # as surveys write them: -77, 888, 997
 _FEWEST_IN_A_HEAP = 3
 _FAR = 2.5  # standard deviations from the mean of the other scores
+_RESTATES = 0.95  # a correlation with the final score that hardly any earlier measure reaches
+_IS_THE_SCORE = "all but gives the final score, already in a student's first row."
+_PREDICTS_THE_DRAW = (
+    "predicts which action was drawn in its own row. If the propensities are right, nothing known "
+    "before a draw can."
+)
 
 
 def require_outcome(dataset: Dataset) -> None:
@@ -44,27 +52,39 @@ def require_answers(experiment: Experiment) -> None:
             "draws cannot explain. Was it drawn once for each student?",
             {"Yes": "dataset.draw=student", "No, they chose it": _not_drawn(experiment)},
         )
-    if columns := questions.get(Question.CLUSTER):
+    crossed = questions.get(Question.CROSSED, [])
+    if columns := questions.get(Question.CLUSTER, crossed[:1]):
         answers = {
-            f"Yes, by {quoted(name)}": naming("dataset.columns.cluster", name) for name in columns
+            f"Yes, {'within' if crossed else 'by'} {quoted(name)}": naming(
+                "dataset.columns.cluster", name
+            )
+            for name in columns
         }
         answers["No, one by one: the column came after the draw"] = naming(
             "dataset.columns.cluster", settings.columns.student[0]
         )
         blocks = ", or in blocks with their own shares" * (experiment.basis == "randomised")
+        same = " and in column ".join(map(quoted, crossed or columns[:1]))
+        exact = " One column that names each class gives narrower intervals." * bool(crossed)
         findings.ask(
-            f"{place}: students with the same value in column {quoted(columns[0])} share their "
+            f"{place}: students with the same value in column {same} share their "
             "action far beyond chance. Were they assigned together, as a class or a school "
-            f"is{blocks}? The errors then go by that column.",
+            f"is{blocks}? The errors then go by that column.{exact}",
             answers,
         )
-    if columns := questions.get(Question.RECORDED_AFTER):
+    late = questions.get(Question.RECORDED_AFTER, [])
+    restating = [name for name in _restating_the_score(experiment) if name not in late]
+    signs = [
+        f"column {listing(map(quoted, columns), most=20)} {sign}"
+        for columns, sign in ((late, _PREDICTS_THE_DRAW), (restating, _IS_THE_SCORE))
+        if columns
+    ]
+    if signs:
         findings.ask(
-            f"{place}: column {listing(map(quoted, columns), most=20)} predicts which action was "
-            "drawn in its own row. If the propensities are right, nothing known before a draw can. "
-            "Was it recorded after the action? It would then hide the action's effect.",
+            f"{place}: {' Also, '.join(signs)} Was it recorded after the action? It would then "
+            "hide the action's effect.",
             {
-                "Yes": setting("dataset.exclude", [*settings.exclude, *columns]),
+                "Yes": setting("dataset.exclude", [*settings.exclude, *late, *restating]),
                 "No, it was known before": setting("dataset.features", ["*"]),
             },
         )
@@ -93,21 +113,45 @@ def design_warnings(experiment: Experiment) -> list[str]:
     return [f"The propensity is empty in {empty.sum():,} of {len(empty):,} rows, {effect}."]
 
 
+def _restating_the_score(experiment: Experiment) -> list[str]:
+    """Such as a course total. The draws give it away only where the effect is large."""
+    log, grades = experiment.dataset.log, experiment.dataset.grades
+    if experiment.context.vouched or too_small(experiment.study):
+        return []
+    scores = grades["posttest" if "posttest" in grades else "quality"]
+    first = log.features.select_dtypes("number").iloc[log.starts].set_axis(scores.index)
+    return [
+        str(name)
+        for name, column in first.items()
+        if column[scores.notna()].std() > 0
+        and abs(column.corr(scores, min_periods=FEWEST_STUDENTS)) > _RESTATES
+    ]
+
+
 def _ask_of_heaps(experiment: Experiment, findings: Findings) -> None:
     """Of 0, or a usual code for no score, with a wide and nearly empty gap to the other scores."""
     grades, settings = experiment.dataset.grades, experiment.settings
     role = "posttest" if "posttest" in grades else "quality"
     scores = grades[role].dropna().to_numpy()
     place = ", ".join(settings.students or settings.decisions or [experiment.dataset.name])
-    for code in _CODES if settings.checks.zeros != "keep" else ():
+    codes = [int(score) for score in np.unique(scores) if _CODE.fullmatch(f"{score:z.15g}")]
+    missing = list(settings.missing)
+    codes.sort(key=lambda code: -abs(code - np.median(scores)))  # a far one hides the nearer
+    for code in codes if settings.checks.zeros != "keep" else ():
         others, heap = scores[scores != code], int((scores == code).sum())
+        usual = others[~np.isin(others, codes)]
         if heap < _FEWEST_IN_A_HEAP or len(np.unique(others)) < 5:
             continue
+        if code and len(usual):
+            if usual.min() < code < usual.max():
+                continue  # a score like the others
+            others = usual  # or -77 and -88 would hide each other
         distance = abs(others.mean() - code)
         in_gap = (np.abs(others - code) < distance / 3).sum()
         if distance > _FAR * others.std() and in_gap < heap / 2:
-            name, scores = str(code or "zero"), others
-            drop = setting("dataset.missing", [*settings.missing, name])
+            name, scores = str(code or "zero"), scores[scores != code]
+            missing += [name] * bool(code)
+            drop = setting("dataset.missing", missing)
             findings.ask(
                 f"{place}: the {role} is {name} for {counted(heap, 'student')}, far from everyone "
                 f"else's. Does {name} stand for no score, as for a student who was absent?",

@@ -121,7 +121,7 @@ class Estimate:
     # How far below and above `gain` the truth may lie, however many students there are.
     slack: tuple[float, float] = (0.0, 0.0)
     tails: tuple[float, float] = (0.0, 0.0)  # variance that only one end of the interval adds
-    caution: float = 0.0  # a variance that only the test adds, for a bias that is not shown
+    caution: float = 0.0  # a variance that the test adds, for a bias that is not shown
 
     @property
     def error(self) -> float:

@@ -10,7 +10,8 @@ from scipy import stats
 
 from halide_cli.spreadsheet import read_csv
 from halide_cli.value.assessment import assess
-from halide_cli.value.design import Context, Design, examine
+from halide_cli.value.context import Context
+from halide_cli.value.design import Design, examine
 from halide_cli.value.planning import Planner
 from halide_cli.value.subgroups import compare_groups, group_labels
 from halide_cli.value.tables import values_table
@@ -288,10 +289,11 @@ def test_a_heap_of_zeros(value):
     assert value(tables)[0] is not None
 
 
-def test_a_code_for_no_score(value):
+@pytest.mark.parametrize("codes", [[-99], [998], [-77, -88]])
+def test_a_code_for_no_score(value, codes):
     tables = made.plain(0, 0.6)
-    tables.grades.loc[:39, "quality"] = -99
-    absent, _ = answers(value(tables)[1])
+    tables.grades.loc[:39, "quality"] = np.resize(codes, 40)
+    *_, absent, _ = answers(value(tables)[1])
     assert "40 of the 600 students have no outcome" in value(tables, *absent)[1]
 
 
@@ -384,3 +386,28 @@ def test_leaving_that_is_too_slight_to_show_still_counts_against_a_verdict():
     slight = [each.policies[PAIR[0]].estimate for each in studies if not each.bounded]
     assert not any(any(each.slack) for each in slight)
     assert np.mean([each.caution / each.error**2 for each in slight]) > 0.5
+    assert all(max(each.tails) > 0 for each in slight if each.caution)
+
+
+def test_classes_that_only_a_school_and_a_letter_name_together(value):
+    tables, rng = made.plain(0, n=480), np.random.default_rng(0)
+    school, form = np.arange(480) // 48, np.arange(480) % 2
+    tables.log["action"] = np.where(form == school % 2, "video", "text")
+    tables.log["form"] = np.where(form, "7A", "7B")
+    tables.grades["centre"] = school
+    tables.grades["quality"] += rng.normal(size=(10, 2))[school, form]
+    question = value(tables)[1]
+    assert "'centre' and in column 'form'" in " ".join(question.split())
+    values, _ = value(tables, *answers(question)[0])
+    assert values["high"][PAIR[0]] - values["low"][PAIR[0]] > 0.5  # 0.2 by student
+    tables.log["action"] = rng.permutation(tables.log["action"])
+    assert value(tables)[0] is not None
+
+
+def test_a_course_total_that_the_draws_do_not_give_away(value):
+    tables = made.plain(0, 0.2, steps=4, n=200)
+    total = 3 * tables.grades["quality"] + np.random.default_rng(0).normal(0, 0.5, 200)
+    tables.log["points"] = np.repeat(total.to_numpy(), 4)
+    question = value(tables)[1]
+    assert "'points' all but gives the final score" in " ".join(question.split())
+    assert all(value(tables, *answer)[0] is not None for answer in answers(question))
