@@ -48,7 +48,8 @@ def compare_groups(valuation: Valuation, column: str, labels: pd.Series) -> Subg
     study, design, groups, clusters = whole.study, whole.design, {}, {}
     members = {name: (labels == name).to_numpy() for name in labels.cat.categories}
     obstacle = ""
-    if whole.bounded and (~study.graded & (labels == EMPTY).to_numpy()).any():
+    unplaced = (~study.graded & (labels == EMPTY).to_numpy()).any()  # leavers of no known group
+    if whole.bounded and unplaced:
         obstacle = f"leaving depends on the action, and some who left have no {quoted(column)}"
     elif design.sound and follows_draws(study, design, np.array([*members.values()]).T):
         obstacle = f"{quoted(column)} predicts the draws, so it cannot have come before them"
@@ -67,6 +68,8 @@ def compare_groups(valuation: Valuation, column: str, labels: pd.Series) -> Subg
             compare=False,
             bounded=whole.bounded,
         )
+        for key, value in groups[name].policies.items() if unplaced else ():
+            groups[name].policies[key] = _as_cautious(value, whole.policies[key].estimate)
         clusters[name] = pd.unique(study.clusters[own])
     _judge_together([group.policies for group in groups.values()])
     tests = []
@@ -79,6 +82,21 @@ def compare_groups(valuation: Valuation, column: str, labels: pd.Series) -> Subg
         tests.append({"policy": policy, **_clearest_difference(estimates)})
     table = pd.DataFrame(tests, columns=["policy", "higher", "lower", "difference", "p_value"])
     return Subgroups(column, groups, table.assign(differs=holm(list(table["p_value"]))))
+
+
+def _as_cautious(value: PolicyValue, whole: Estimate | None) -> PolicyValue:
+    """A group that does not know its own leavers allows for those of the whole log."""
+    if not (whole and whole.caution and value.estimate and value.value):
+        return value
+    below, above = np.maximum(value.estimate.tails, whole.tails)
+    caution = max(value.estimate.caution, whole.caution)
+    estimate = replace(value.estimate, caution=caution, tails=(below, above))
+    return replace(
+        value,
+        estimate=estimate,
+        value=replace(value.value, tails=estimate.tails),
+        p_value=np.nan if np.isnan(value.p_value) else estimate.p_value,
+    )
 
 
 def _judge_together(tables: list[dict[str, PolicyValue]]) -> None:

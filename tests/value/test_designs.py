@@ -411,3 +411,16 @@ def test_a_course_total_that_the_draws_do_not_give_away(value):
     question = value(tables)[1]
     assert "'points' all but gives the final score" in " ".join(question.split())
     assert all(value(tables, *answer)[0] is not None for answer in answers(question))
+
+
+def test_groups_allow_for_slight_leaving_although_the_leavers_have_no_group():
+    for seed in range(9):
+        tables = made.one_sided_drop_out(seed, 0.06, n=600, anyway=0.1)
+        grades = tables.grades.dropna().assign(half=lambda table: table.index % 2)
+        valuation = value_policies(replace(tables, grades=grades).experiment(), {}, compare=False)
+        if caution := valuation.assessment.policies[PAIR[0]].estimate.caution:
+            break
+    groups = compare_groups(valuation, "half", group_labels(valuation.experiment, "half")).groups
+    value = groups["0"].policies[PAIR[0]]
+    assert value.estimate.caution == caution > 0
+    assert value.p_value > replace(value.estimate, caution=0.0).p_value
