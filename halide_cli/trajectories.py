@@ -65,6 +65,11 @@ class Sequences:
         picked = Sequences(self.lengths[chosen])
         return self.starts[chosen][picked.owners] + picked.steps
 
+    def sample(self, n_rows: int, rng: np.random.Generator) -> Array:
+        """Random trajectories [chosen], at least two if there are, with about `n_rows` in all."""
+        order = rng.permutation(len(self.lengths))
+        return order[: 2 + np.searchsorted(self.lengths[order].cumsum(), n_rows)]
+
     def groups_among(self, chosen: Array) -> Array | None:
         return None if self.groups is None else self.groups[chosen]
 

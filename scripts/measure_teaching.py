@@ -5,7 +5,7 @@
 
 scripts/simulators/outside.py says what the folders are. A tutor whose folder is not given is left
 out. Each log has its own seed, from FIRST_SEED on. The seeds below it served to develop
-`halide_gain`, and the tutors marked with * did not serve at all.
+`halide_gain`. Only the tutors marked with * were first run when it was finished.
 """
 
 import argparse
@@ -32,7 +32,7 @@ from halide_cli.value.valuation import value_policies
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from scripts.simulators import lessons
+from scripts.simulators import lessons, unseen
 from scripts.simulators.course import Course
 from scripts.simulators.effect_shapes import Quizzed, Tutor
 from scripts.simulators.history import Encoded
@@ -49,13 +49,20 @@ SHORT = {
     "knowledge that a quiz measures roughly": Quizzed(),
     "three skills": lessons.Mastery(),
     "fatigue": lessons.Fatigue(),
-    "* prerequisites": lessons.Prerequisites(),
-    "* a ladder of difficulty": lessons.Ladder(),
-    "* misconceptions": lessons.Misconceptions(),
-    "* motivation": lessons.Motivation(),
-    "* 40 features, 2 actions, 1 to 14 steps": Tutor("sparse", 40, 2, (1, 14)),
-    "* 6 features, 5 actions, peaks": Tutor("bumps", 6, 5),
-    "* one decision, 4 actions": Tutor("sparse", 12, 4, (1, 1)),
+}
+# These are measured on more logs.
+FURTHER = {
+    "prerequisites": lessons.Prerequisites(),
+    "a ladder of difficulty": lessons.Ladder(),
+    "misconceptions": lessons.Misconceptions(),
+    "motivation": lessons.Motivation(),
+    "40 features, 2 actions, 1 to 14 steps": Tutor("sparse", 40, 2, (1, 14)),
+    "6 features, 5 actions, peaks": Tutor("bumps", 6, 5),
+    "one decision, 4 actions": Tutor("sparse", 12, 4, (1, 1)),
+    "* rough indicators": unseen.Indicators(),
+    "* three groups": unseen.Groups(),
+    "* consolidation": unseen.Consolidation(),
+    "* insight": unseen.Insight(),
 }
 
 
@@ -76,15 +83,15 @@ def outside(options):
         cases += [
             ("SmartPrimer", SmartPrimer(folder), 600, {240: 20, 2400: 5}),
             (
-                "* SmartPrimer's personas",
+                "SmartPrimer's personas",
                 SmartPrimer(folder, "knownPersonas"),
                 600,
                 {240: 10, 2400: 3},
             ),
         ]
     if folder := options.deeptutor:
-        for label in ("EFC", "HLR", "* DASH"):
-            cases.append((label, DeepTutor(folder, label.strip("* ")), 500, {240: 10, 2400: 3}))
+        for label in ("EFC", "HLR", "DASH"):
+            cases.append((label, DeepTutor(folder, label), 500, {240: 10, 2400: 3}))
     if folder := options.sepsis:
         cases.append(("ICU-Sepsis", Sepsis(folder), 300, {240: 10, 2400: 3}))
     for label, tutor, fresh, logs in cases:
@@ -138,14 +145,14 @@ def short(options):
         tutor = replace(kind, seed=seed)
         return tutor.share_of_headroom(Encoded.fit(method, tutor.log(n_students)), FRESH_STUDENTS)
 
-    for label, kind in SHORT.items():
+    for label, kind in (SHORT | FURTHER).items():
         measure(
             label,
             partial(share, kind),
             options.methods,
-            {240: 20, 2400: 3} if "*" in label else {240: 10, 2400: 2},
+            {240: 20, 2400: 3} if label in FURTHER else {240: 10, 2400: 2},
         )
-    measure("* course", course_share, options.methods, {240: 10, 2400: 2})
+    measure("course", course_share, options.methods, {240: 10, 2400: 2})
 
 
 def fit(config, method):

@@ -19,10 +19,10 @@ def decision_quality(
 
     The divisor holds the posterior variance, so a log that says little gives nearly equal weights.
     """
-    data = shown.trajectories
     method = load_method("halide_gain")
     assert isinstance(method, HalideGain)
-    _, usual, advantage = method.estimate(shown, FitContext(rng, history=history))
+    policy, shown, usual = method.estimate(shown, FitContext(rng, history=history))
+    advantage, data = policy.advantage, shown.trajectories
     taken = np.arange(data.n_rows), data.actions
     mean, deviation = (values[taken] for values in advantage.of(data.states, data.steps, usual))
     diagnostics.note(

@@ -1,6 +1,6 @@
 """HALIDE-gain: the students' own behaviour, left only as far as the log can vouch for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from halide_cli.methods.logistic import Logistic
 from halide_cli.policies.network import log_softmax
 from halide_cli.rewards.advantage import Advantage, contrasts_of, fit_advantage
 from halide_cli.rewards.planning import Episodes
+from halide_cli.rewards.smoothing import Smoother
 from halide_cli.settings import NonNegative, Share
 from halide_cli.stats.nested import Effects
 from halide_cli.stats.splits import Parts
@@ -37,13 +38,14 @@ class GainPredictor(Predictor):
     kind: ClassVar[str] = "gain"
     teaches: ClassVar[bool] = True  # its probabilities are offers, not predictions of students
     imitator: Predictor
+    smoother: Smoother
     advantage: Advantage  # allowing for the policy's own later choices
     departure: float  # 0 is the imitator
     boldness: float  # as far as the log reaches
     support: float
 
     def start(self, n_students: int) -> Memory:
-        return {**self.imitator.start(n_students), "step": np.zeros(n_students)}
+        return self.imitator.start(n_students) | self.smoother.start(n_students)
 
     def predict(self, memory: Memory, states: Array, gaps: Array) -> tuple[Forecast, Memory]:
         """pi = (1 - departure) usual + departure * normalised(usual exp(boldness A / sd(A)))"""
@@ -51,12 +53,13 @@ class GainPredictor(Predictor):
         if self.departure == 0:
             return forecast, memory
         usual = forecast.probabilities
+        states, memory = self.smoother.advance(memory, states, gaps)
         gain, deviation = self.advantage.of(states, memory["step"], usual)
         tilted = _tilted(usual, _scores(usual, gain, deviation, self.support), self.boldness)
         return Forecast(usual + self.departure * (tilted - usual)), memory
 
     def observe(self, memory: Memory, actions: Array) -> Memory:
-        return {**self.imitator.observe(memory, actions), "step": memory["step"] + 1}
+        return self.smoother.observe(self.imitator.observe(memory, actions), actions)
 
 
 @dataclass(frozen=True)
@@ -67,21 +70,27 @@ class HalideGain(Logistic):
 
     def estimate(
         self, shown: Demonstrations, context: FitContext
-    ) -> tuple[Predictor, Array, Advantage]:
-        """The imitator, its probabilities [row, action], and the advantages against it."""
-        imitator = super().fit(shown, context)
-        usual = replay(imitator, shown.trajectories).probabilities
+    ) -> tuple[GainPredictor, Demonstrations, Array]:
+        """A policy that has the advantages against its imitator, but does not depart yet; the log
+        with the states that those advantages read; and the imitator's probabilities [row, action].
+        """
+        imitator, data = super().fit(shown, context), shown.trajectories
+        usual = replay(imitator, data).probabilities
+        n_features = data.states.shape[1] - (context.history.width if context.history else 0)
+        smoother = Smoother.fit(data, n_features, context.rng)
+        shown = replace(shown, trajectories=smoother.extended(data))
         advantage = fit_advantage(shown, usual, context.history, self.confounding, context.rng)
-        return imitator, usual, advantage
+        return GainPredictor(imitator, smoother, advantage, 0.0, 0.0, self.support), shown, usual
 
     def fit(self, demonstrations: Demonstrations, context: FitContext) -> GainPredictor:
-        imitator, usual, advantage = self.estimate(demonstrations, context)
+        policy, shown, usual = self.estimate(demonstrations, context)
+        advantage = policy.advantage
         departure = float(np.interp(advantage.evidence, [_EVEN, _ENOUGH], [0, 1]))
         if advantage.logged_share == 1:
             departure = float(advantage.weights.any())
         boldness = 0.0
         if departure:
-            boldness, advantage = self._plan(demonstrations, usual, advantage, context.rng)
+            boldness, advantage = self._plan(shown, usual, advantage, context.rng)
         context.diagnostics.chosen |= {
             "evidence": round(advantage.evidence, 3),
             "departure": round(departure, 3),
@@ -89,16 +98,16 @@ class HalideGain(Logistic):
         }
         for sentence in _account(advantage, departure, held_back=boldness < self.boldness):
             context.diagnostics.note(sentence)
-        return GainPredictor(imitator, advantage, _FARTHEST * departure, boldness, self.support)
+        return replace(
+            policy, advantage=advantage, departure=_FARTHEST * departure, boldness=boldness
+        )
 
     def _plan(
         self, shown: Demonstrations, usual: Array, advantage: Advantage, rng: np.random.Generator
     ) -> tuple[float, Advantage]:
-        """The greatest boldness in the trust region, and the advantages under that policy."""
-        order = rng.permutation(len(shown.returns))
-        n_chosen = 2 + np.searchsorted(shown.trajectories.lengths[order].cumsum(), _MOST_ROWS)
-        data = shown.trajectories.select(order[:n_chosen])
-        rows = shown.trajectories.rows_of(order[:n_chosen])
+        """A boldness within the trust region, and the advantages under that policy."""
+        chosen = shown.trajectories.sample(_MOST_ROWS, rng)
+        data, rows = shown.trajectories.select(chosen), shown.trajectories.rows_of(chosen)
         contrasts, usual = contrasts_of(shown, usual)[rows], usual[rows]
         functions = advantage.basis.of(data.states, data.steps).astype(np.float32)
         episodes = Episodes.of(data, usual, contrasts, functions, Parts.deal(data, rng))
@@ -116,6 +125,9 @@ class HalideGain(Logistic):
             if not episodes.within_reach(policy(gain, rung), gain, np.sqrt(1 - known)):
                 break
             boldness = float(rung)
+        if boldness < self.boldness:
+            # At the region's edge, the advantages' errors interfere too, and gain nothing.
+            boldness *= float(known)
         terms = Effects(functions, *np.nonzero(advantage.weights))
         added = np.zeros_like(advantage.weights)
         added[terms.function, terms.action] = episodes.plan(

@@ -158,6 +158,12 @@ def _state_whole_departures(model: Tree, arrays: Arrays) -> None:
         gain["departure"] *= 0.98
 
 
+def _keep_gains_unsmoothed(model: Tree, arrays: Arrays) -> None:
+    for gain in predictors(model, "gain"):
+        gain["smoother"] = flatten({"columns": np.empty(0, int), "rates": np.empty(0)}, arrays)
+        gain["advantage"]["basis"]["radial"] = False
+
+
 # For each format, the steps that lead to it from the one before, in order.
 STEPS: dict[int, list[Step]] = {
     2: [_add_cell_rules, _add_unrecorded_facts, _add_absent_members],
@@ -175,6 +181,7 @@ STEPS: dict[int, list[Step]] = {
         _name_subtasks_gaussians,
         _share_splines,
         _state_whole_departures,
+        _keep_gains_unsmoothed,
     ],
 }
 FORMAT_VERSION = max(STEPS)

@@ -47,7 +47,9 @@ predictor gru: {recurrent: recurrent}
 predictor lightgbm: {inputs: inputs, trees: trees}
 predictor markov: {contexts, tables}
 predictor table: {table}
-predictor gain: {imitator: predictor, advantage: advantage, departure, boldness, support}
+predictor gain: {imitator: predictor, smoother: smoother, advantage: advantage, departure,
+  boldness, support}
+smoother: {columns, rates}
 advantage: {basis: basis, weights, draws, evidence, logged_share}
-basis: {projection, centre, spline: spline, pairs, mean, scale}
+basis: {projection, centre, spline: spline, radial, pairs, mean, scale}
 predictor teaching: {networks: networks}

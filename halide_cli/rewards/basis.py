@@ -17,14 +17,16 @@ _SAMPLE = 20_000  # rows that settle the knots and the scales
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """1, each input u, a linear spline in each, and products u v, standardised.
+    """1, each input u, radial basis functions exp(-(u - knot)^2), and products u v, standardised.
 
     The inputs are the step and the state, or a very wide state's leading principal components.
+    An action that suits a band of students takes one radial function, but three bends of a spline.
     """
 
     projection: Array  # [feature + 1, input]
     centre: Array  # [input]
-    spline: LinearSpline
+    spline: LinearSpline  # gives |u - knot|
+    radial: bool  # stored models of format 2 use those distances as they are
     pairs: Array  # [product, 2] inputs
     mean: Array  # [function]
     scale: Array  # [function]
@@ -47,13 +49,14 @@ class Basis:
 
         width = inputs.shape[1]
         n_knots = min(_MOST_KNOTS, (most - 1 - width) // max(width, 1))
-        spline = LinearSpline.fit(inputs, n_knots)
+        spline = LinearSpline.at(inputs, (np.arange(n_knots) + 0.5) / max(n_knots, 1))
         room = most - 1 - width - len(spline.knots)
         pairs = list(combinations(range(width), 2)) if width * (width - 1) <= 2 * room else []
         unscaled = cls(
             projection=projection,
             centre=centre,
             spline=spline,
+            radial=True,
             pairs=np.array(pairs, dtype=int).reshape(-1, 2),
             mean=np.zeros(1),
             scale=np.ones(1),
@@ -89,11 +92,12 @@ class Basis:
         """[row, feature] and [row] -> [row, function]"""
         inputs = _with_step(states, steps) @ self.projection - self.centre
         np.clip(inputs, -_REACH, _REACH, out=inputs)
+        distances = self.spline.of(inputs)
         values = np.hstack(
             [
                 np.ones((len(inputs), 1)),
                 inputs,
-                self.spline.of(inputs),
+                np.exp(-(distances**2)) if self.radial else distances,
                 inputs[:, self.pairs[:, 0]] * inputs[:, self.pairs[:, 1]],
             ]
         )

@@ -22,7 +22,12 @@ class LinearSpline:
     @classmethod
     def fit(cls, inputs: Array, n_knots: int) -> "LinearSpline":
         """At most `n_knots` for each of inputs [row, input]: none repeats, or lies at an end."""
-        edges = np.quantile(inputs, np.linspace(0, 1, n_knots + 2), axis=0, method="lower")
+        return cls.at(inputs, np.linspace(0, 1, n_knots + 2)[1:-1])
+
+    @classmethod
+    def at(cls, inputs: Array, quantiles: Array) -> "LinearSpline":
+        """As `fit`, at these rising quantiles [knot]."""
+        edges = np.quantile(inputs, [0, *quantiles, 1], axis=0, method="lower")
         inside = (edges[1:-1] > edges[:-2]) & (edges[1:-1] < edges[-1])
         return cls(np.nonzero(inside)[1], edges[1:-1][inside])
 

@@ -42,9 +42,32 @@ def test_a_small_log_teaches_where_a_quiz_shows_what_the_actions_did():
     assert tutor.share_of_headroom(fit("halide_gain", tutor.log(240))[0], 500) > 0.5
 
 
+def test_it_teaches_by_what_many_rough_measures_say_together():
+    class Rough(Outside):
+        """Each student has a best action. By one row, a policy gains at most 1.58 of 8."""
+
+        n_actions = 2
+
+        def begin(self, n, seed):
+            self.rng, self.steps = np.random.default_rng(seed), 0
+            self.kind, self.learned = self.rng.choice([-1, 1], n), np.zeros(n)
+            return self.measure()
+
+        def measure(self):
+            return (self.kind + 4 * self.rng.normal(size=len(self.kind)))[:, None]
+
+        def step(self, students, actions):
+            self.learned += self.kind * (2 * actions - 1)
+            self.steps += 1
+            return self.measure(), np.full(len(students), self.steps < 8), self.learned
+
+    tutor = Rough()
+    assert tutor.value(fit("halide_gain", tutor.log(2000, 0), C=0.01)[0], 2000) > 2.1
+
+
 def test_counts_of_earlier_actions_do_not_pass_for_mediators():
     tutor = Quizzed()
-    shown = tutor.log(240)
+    shown = tutor.log(400)
     plain, beside_history = (
         predictor.advantage.evidence
         for predictor in (
