@@ -61,7 +61,7 @@ class StrategyLearner:
         """Whether `count` strategies gain next to nothing on one. A small log cannot show that."""
         if self.data.n_rows < _VALIDATION_ROWS or self.parts.count == 1:
             return False
-        enough = self._validate(steps, 1, None) + _SMALL_GAIN / 2
+        enough = self._validate(steps, 1, None) + margin(self._n_scored)
         return all(self._validate(steps, count, penalty) < enough for penalty in penalties)
 
     @property
