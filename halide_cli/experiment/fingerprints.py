@@ -23,7 +23,7 @@ LIBRARIES_WITHOUT_SAY = {
 }
 # What only shows, serves or organises results. All else counts, a new module included.
 NO_SAY_IN_RESULTS = re.compile(
-    r"(commands|explain|ingest/drafting|pages|report|service|value)/.*"
+    r"(commands|describe|explain|ingest/drafting|pages|report|service|value)/.*"
     r"|(__init__|__main__|api|cli|files|model/live)\.py"
     r"|evaluation/(areas|bootstrap|significance|record)\.py"
     r"|experiment/(changes|cross_validation|fingerprints|store|workers)\.py"
