@@ -183,6 +183,8 @@ def test_a_wide_table_scrolls_by_keyboard_in_webkit(webkit, address):
     webkit.get(address)
     evaluate(UNFOLD)
     assert evaluate(SIDEWAYS) == 0
+    # WebKitGTK's window cannot be made as narrow as a phone.
+    evaluate(f"document.documentElement.style.width = '{PHONE['width']}px'")
     tab_to_a_wide_table(lambda: ActionChains(webkit).send_keys(Keys.TAB).perform(), evaluate)
     assert not evaluate(SCROLLED)
     ActionChains(webkit).send_keys(Keys.RIGHT).perform()
