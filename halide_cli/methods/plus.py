@@ -175,9 +175,9 @@ def _choose_additive(
         if (trial := attempt(best.ridge, alpha)).loss > best.loss - margin(data.n_rows):
             break
         best = trial
-    return quantiles, best if n_tried == parts.count else attempt(
-        best.ridge, best.alpha, parts.count
-    )
+    if n_tried < parts.count:  # one copy chose the settings, and the ensemble needs them all
+        best = attempt(best.ridge, best.alpha, parts.count)
+    return quantiles, best
 
 
 def _unit_weights(quality: Array, alpha: float) -> Array:
